@@ -1,0 +1,3 @@
+"""Networks, transforms, measurements and reports behind the retina bundles."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Metrics, agreement and paired tests."""

@@ -1,0 +1,1 @@
+"""Files to arrays with their geometry, and back. No torch."""

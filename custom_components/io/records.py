@@ -1,0 +1,84 @@
+"""What the readers return."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+Eye = Literal["right", "left"]
+BScanOrder = Literal["superior_first", "inferior_first"]
+
+
+@dataclass(frozen=True)
+class Spacing:
+    """Distances between OCT voxels in µm. None is unknown."""
+
+    axial_um: float | None = None
+    lateral_um: float | None = None
+    between_um: float | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """One input, before its pixels are read.
+
+    Attributes:
+        name: The `input` column: as given in the manifest, else the path below the folder.
+        source: The manifest, folder or file that listed it.
+        spacing: What the user stated, which wins over the file's header. So do `eye` and `order`.
+        series: Which scan of a container that holds several.
+        columns: The manifest's other columns, as text, under their own headers.
+        problem: Why the case cannot be read, where listing it already showed that.
+    """
+
+    name: str
+    path: Path
+    label: Path | None = None
+    source: str = ""
+    spacing: Spacing = Spacing()
+    eye: Eye | None = None
+    order: BScanOrder | None = None
+    patient: str | None = None
+    series: int | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """An OCT volume or a single B-scan.
+
+    Attributes:
+        pixels: uint8 (B-scan, depth, width) as a viewer shows them: vitreous at the top, and columns from left
+            to right as in the usual en-face view.
+        order: Which side of the eye B-scan 0 lies on.
+        raster: False for radial and circle scans, whose B-scans do not stack into a volume.
+        doubts: Reasons for a person to look at the result.
+    """
+
+    pixels: np.ndarray
+    spacing: Spacing = Spacing()
+    eye: Eye | None = None
+    order: BScanOrder | None = None
+    spacing_source: str = ""
+    eye_source: str = ""
+    raster: bool = True
+    doubts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Photograph:
+    """A fundus photograph, upright as a viewer shows it.
+
+    Attributes:
+        pixels: uint8 (row, column, RGB), perhaps decoded at a reduced size.
+        shape: Rows and columns at full size: the grid of its mask.
+        doubts: Reasons for a person to look at the result.
+    """
+
+    pixels: np.ndarray
+    shape: tuple[int, int]
+    eye: Eye | None = None
+    eye_source: str = ""
+    doubts: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Label maps and geometry to numbers. No torch."""

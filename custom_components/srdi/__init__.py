@@ -1,0 +1,1 @@
+"""Stochastic Retinal Defect Injection, and a phantom with known geometry."""

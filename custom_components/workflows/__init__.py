@@ -1,0 +1,1 @@
+"""Data, engines and handlers that the bundles' configs put together."""
