@@ -46,6 +46,23 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Grid:
+    """How a NIfTI, NRRD or MetaImage file stores a scan, so that its mask can be stored alike.
+
+    Attributes:
+        shape: The file's own shape, fastest axis first.
+        axes: The file's axes that are B-scan, depth and width.
+        affine: From voxel to RAS+ position, in `unit`.
+    """
+
+    shape: tuple[int, ...]
+    axes: tuple[int, int, int]
+    affine: np.ndarray
+    unit: str = "unknown"
+    upside_down: bool = False
+
+
+@dataclass(frozen=True)
 class Scan:
     """An OCT volume or a single B-scan.
 
@@ -65,6 +82,7 @@ class Scan:
     eye_source: str = ""
     raster: bool = True
     doubts: tuple[str, ...] = ()
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,44 @@
+"""CSV tables that a spreadsheet opens safely."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from custom_components.io.files import atomic_path
+
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+
+
+def write_table(rows: Iterable[Mapping[str, Any]], path: Path | str, *, columns: Sequence[str] | None = None) -> None:
+    """Writes UTF-8 CSV in one step. None and NaN are blank; text that would run as a formula gets an apostrophe.
+
+    Args:
+        columns: The header. With it the rows are streamed; without, it is every key in order of appearance.
+    """
+    if columns is None:
+        rows = list(rows)
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+    with (
+        atomic_path(path) as temporary,
+        temporary.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, columns))
+        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+
+
+def _cell(value: Any) -> str:
+    if value is None or (isinstance(value, float | np.floating) and not math.isfinite(value)):
+        return ""
+    text = value.as_posix() if isinstance(value, Path) else str(value)
+    return f"'{text}" if _looks_like_formula(text) else text
+
+
+def _looks_like_formula(text: str) -> bool:
+    return text.lstrip(" ").startswith(_FORMULA_START) and not _NUMBER.fullmatch(text)
