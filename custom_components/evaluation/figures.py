@@ -1,0 +1,125 @@
+"""The figures of one data set: the rows of summary.csv."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from custom_components.evaluation import statistics
+from custom_components.evaluation.cases import CLASS_NAMES, SCORE_COLUMNS, CaseSet
+from custom_components.evaluation.statistics import Estimate, Statistic
+from custom_components.labels import Modality
+
+POOR_DICE, GOOD_DICE = 0.7, 0.9
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One number of the summary.
+
+    Attributes:
+        n: The cases that it was computed on.
+        missing: The cases that have a reference but gave no value, and so are not among `n`.
+    """
+
+    measure: str
+    statistic: str
+    estimate: Estimate
+    n: int
+    missing: int = 0
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """A measured column and the column that it should agree with."""
+
+    measured: str
+    reference: str
+    title: str
+
+
+AGREEMENT: dict[Modality, Agreement] = {
+    "fundus": Agreement("vcdr", "label_vcdr", "vCDR"),
+    "oct": Agreement("mld_um", "clinical_size_um", "minimum linear diameter (µm)"),
+}
+_MAIN_DICE: dict[Modality, str] = {"fundus": "dice_disc", "oct": "dice_retina"}
+
+
+def figures_of(cases: CaseSet, modality: Modality) -> list[Figure]:
+    """Every figure that the set's columns allow."""
+    figures = [
+        *_score_figures(cases),
+        *_agreement_figures(cases, AGREEMENT[modality]),
+        *(_glaucoma_figures(cases) if modality == "fundus" else _hole_figures(cases)),
+        *_status_figures(cases, _MAIN_DICE[modality]),
+    ]
+    return [figure for figure in figures if figure.n or figure.missing]
+
+
+def _score_figures(cases: CaseSet) -> Iterator[Figure]:
+    for column in SCORE_COLUMNS:
+        # A distance is missing where the class is labelled but was not found. The other unit's cases are not.
+        if column == "vcdr_error" or not any(column in row for row in cases.rows):
+            continue
+        values = cases.numbers(column)
+        expected = np.isfinite(cases.numbers(f"dice_{column.split('_')[1]}")) & [column in row for row in cases.rows]
+        yield _bootstrapped(cases, column, "mean", statistics.mean, expected, values)
+        if column.startswith("dice"):
+            yield _bootstrapped(cases, column, "median", statistics.median, expected, values)
+    for name in CLASS_NAMES:
+        invented = cases.flags(f"invented_{name}")
+        yield _share(f"invented_{name}", invented[np.isfinite(invented)] == 1)
+
+
+def _agreement_figures(cases: CaseSet, agreement: Agreement) -> Iterator[Figure]:
+    measured, reference = cases.numbers(agreement.measured), cases.numbers(agreement.reference)
+    difference = measured - reference
+    table: dict[str, tuple[Statistic, tuple[np.ndarray, ...]]] = {
+        "mean absolute error": (statistics.mean, (np.abs(difference),)),
+        "median absolute error": (statistics.median, (np.abs(difference),)),
+        "bias": (statistics.mean, (difference,)),
+        "lower limit of agreement": (statistics.lower_limit, (difference,)),
+        "upper limit of agreement": (statistics.upper_limit, (difference,)),
+        "Pearson r": (statistics.pearson, (measured, reference)),
+        "ICC": (statistics.icc, (measured, reference)),
+    }
+    for name, (statistic, variables) in table.items():
+        yield _bootstrapped(cases, agreement.measured, name, statistic, np.isfinite(reference), *variables)
+
+
+def _glaucoma_figures(cases: CaseSet) -> Iterator[Figure]:
+    diseased = cases.flags("glaucoma")
+    diagnosed = np.isfinite(diseased)
+    yield _bootstrapped(cases, "glaucoma_by_vcdr", "AUC", statistics.auc, diagnosed, cases.numbers("vcdr"), diseased)
+    drawn = cases.numbers("label_vcdr")
+    yield _bootstrapped(
+        cases, "glaucoma_by_label_vcdr", "AUC", statistics.auc, diagnosed & np.isfinite(drawn), drawn, diseased
+    )
+
+
+def _hole_figures(cases: CaseSet) -> Iterator[Figure]:
+    """Over every scan, so that refusing a hard one cannot raise the share found."""
+    yield _share("hole_found", cases.flags("hole") == 1)
+
+
+def _status_figures(cases: CaseSet, dice_column: str) -> Iterator[Figure]:
+    if not any(cases.text("status")):
+        return
+    for status in ("ok", "review", "failed"):
+        yield _share(f"status_{status}", cases.has_status(status))
+    dice, ok = cases.numbers(dice_column), cases.has_status("ok")
+    yield _share(f"not_ok_when_{dice_column}_under_{POOR_DICE}", ~ok[dice < POOR_DICE])
+    yield _share(f"ok_when_{dice_column}_over_{GOOD_DICE}", ok[dice > GOOD_DICE])
+
+
+def _bootstrapped(
+    cases: CaseSet, measure: str, name: str, statistic: Statistic, expected: np.ndarray, *variables: np.ndarray
+) -> Figure:
+    usable = np.isfinite(variables).all(axis=0)
+    groups = cases.patients()[usable].tolist() if usable.any() else None
+    estimate = statistics.bootstrap(statistic, *(values[usable] for values in variables), groups=groups)
+    return Figure(measure, name, estimate, int(usable.sum()), int((expected & ~usable).sum()))
+
+
+def _share(measure: str, hits: np.ndarray) -> Figure:
+    return Figure(measure, "share", statistics.share(int(hits.sum()), len(hits)), len(hits))
