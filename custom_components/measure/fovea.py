@@ -1,0 +1,47 @@
+"""Where the ETDRS grid is centred. A place is (B-scan, column), in voxels from 0."""
+
+import numpy as np
+from scipy import ndimage
+
+from custom_components.measure.enface import EnFace, Grid
+from custom_components.measure.hole import FoundHole
+
+Centre = tuple[float, float]
+
+_SMOOTHING_UM = 120
+_RIM_UM = 700  # from the fovea to the thick ring around it
+_SEARCH_UM = 2200  # from the middle of the scan: further out, a pit is more likely the optic cup
+_MIN_DEPTH_UM = 20
+
+
+def hole_centre(hole: FoundHole, enface: EnFace) -> Centre:
+    """The centroid of the hole label, leaving out stray patches of it."""
+    patches, _ = ndimage.label(enface.hole > 0)
+    left, right = hole.section.base[:, 0]
+    crossed = patches[hole.run.start : hole.run.stop, max(round(left), 0) : round(right) + 1]
+    bscan, column = ndimage.center_of_mass(enface.hole * np.isin(patches, crossed[crossed > 0]))
+    return float(bscan), float(column)
+
+
+def find_fovea(enface: EnFace, grid: Grid) -> Centre | None:
+    """The floor of the pit: the place that lies deepest below its surroundings in every direction."""
+    steps = np.array([grid.between or np.inf, grid.lateral])
+    weights = ndimage.gaussian_filter(enface.covered.astype(float), _SMOOTHING_UM / steps, mode="nearest")
+    sums = ndimage.gaussian_filter(enface.tissue * enface.covered * grid.axial, _SMOOTHING_UM / steps, mode="nearest")
+    thickness = np.where(weights > 0.1, sums / np.maximum(weights, 0.1), np.nan)
+
+    angles = np.radians(np.arange(0, 360, 45) if grid.between else [0, 180])
+    shifts = np.round(_RIM_UM * np.column_stack([np.sin(angles), np.cos(angles)]) / steps)
+    around = np.array([ndimage.shift(thickness, shift, order=0, cval=np.nan) for shift in shifts])
+    depth = np.fmin.reduce(around) - thickness
+    bscans, columns = np.indices(thickness.shape) - (np.array(thickness.shape)[:, None, None] - 1) / 2
+    near_middle = np.hypot(bscans * (grid.between or 0), columns * grid.lateral) <= _SEARCH_UM
+    both_sides = np.isfinite(around[0] + around[len(around) // 2])
+    pit = (depth >= _MIN_DEPTH_UM) & near_middle & both_sides
+    if not pit.any():
+        return None
+
+    patches, _ = ndimage.label(pit)
+    deepest = np.where(patches == patches.flat[np.where(pit, depth, 0).argmax()], thickness, np.inf)
+    bscan, column = ndimage.center_of_mass(np.maximum(deepest.min() + _MIN_DEPTH_UM - deepest, 0))
+    return float(bscan), float(column)

@@ -1,0 +1,108 @@
+"""A surgeon's measurements of a full-thickness macular hole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from custom_components.measure.enface import Grid
+from custom_components.measure.hole_section import HoleSection, find_section
+
+_MIN_BSCANS = 3
+
+
+@dataclass(frozen=True)
+class FoundHole:
+    """The B-scans that cross a full-thickness hole.
+
+    Attributes:
+        sections: By B-scan.
+        bscan: The one whose narrowest gap is widest. The calipers are read there.
+    """
+
+    sections: dict[int, HoleSection]
+    bscan: int
+
+    @property
+    def section(self) -> HoleSection:
+        return self.sections[self.bscan]
+
+    @property
+    def run(self) -> range:
+        """The B-scans of this hole, bridging one in which it was missed. Any others cross another gap."""
+        indices = np.array(sorted(self.sections))
+        runs = np.split(indices, np.flatnonzero(np.diff(indices) > 2) + 1)
+        return next(range(run[0], run[-1] + 1) for run in runs if self.bscan in run)
+
+
+def find_hole(mask: np.ndarray, hole_voxels: np.ndarray) -> FoundHole | None:
+    """Search the B-scans in which `hole_voxels`, of shape (B-scan, width), shows any hole label."""
+    candidates = np.flatnonzero(hole_voxels.any(axis=1)).tolist()
+    sections = {index: section for index in candidates if (section := find_section(mask[index]))}
+    if not sections:
+        return None
+    widest = max(section.mld_columns for section in sections.values())
+    ties = [index for index, section in sections.items() if section.mld_columns >= widest - 0.1]
+    return FoundHole(sections, ties[len(ties) // 2])
+
+
+def calipers(section: HoleSection, grid: Grid | None) -> dict[str, np.ndarray]:
+    """The measured lines, each two (column, row) points. Spacing lets the height stand square on the RPE."""
+    height = section.height
+    if grid:
+        along = _vector_um(section.base, grid)
+        normal = np.array([along[1], -along[0]]) / np.hypot(*along)
+        foot = height[1] - normal * (_vector_um(height, grid) @ normal) / (grid.lateral, grid.axial)
+        height = np.array([foot, height[1]])
+    return {"mld": section.mld, "base": section.base, "height": height}
+
+
+def hole_columns(hole: FoundHole, grid: Grid) -> dict[str, float | str]:
+    """Lengths, indices and the size class."""
+    lines = calipers(hole.section, grid)
+    mld, base, height = (_length_um(lines[name], grid) for name in ("mld", "base", "height"))
+    arms = sum(_length_um(np.array(ends), grid) for ends in zip(lines["base"], lines["mld"], strict=True))
+    columns: dict[str, float | str] = {
+        "mld_um": round(mld, 1),
+        "base_um": round(base, 1),
+        "height_um": round(height, 1),
+        "mhi": round(height / base, 3),
+        "thi": round(height / mld, 3),
+        "dhi": round(mld / base, 3),
+        "hff": round(arms / base, 3),
+        "ivts_size": ivts_size(round(mld, 1)),
+    }
+    if grid.between:
+        sections = {index: section for index, section in hole.sections.items() if index in hole.run}
+        sparse = len(sections) < _MIN_BSCANS or mld < _MIN_BSCANS * grid.between
+        columns["sparse_bscans"] = "yes" if sparse else "no"
+        axes = _narrowest_axes(sections, mld / hole.section.mld_columns, grid.between)
+        if axes:
+            columns["enface_short_um"], columns["enface_long_um"] = (round(axis, 1) for axis in axes)
+    return columns
+
+
+def ivts_size(mld_um: float) -> str:
+    """The size class of the International Vitreomacular Traction Study."""
+    return "small" if mld_um <= 250 else "medium" if mld_um <= 400 else "large"
+
+
+def _vector_um(line: np.ndarray, grid: Grid) -> np.ndarray:
+    return (line[1] - line[0]) * (grid.lateral, grid.axial)
+
+
+def _length_um(line: np.ndarray, grid: Grid) -> float:
+    return float(np.hypot(*_vector_um(line, grid)))
+
+
+def _narrowest_axes(sections: dict[int, HoleSection], column_um: float, between_um: float) -> list[float] | None:
+    """Short and long axes of the ellipse with the moments of the smallest section parallel to the RPE."""
+    widths = np.array([section.widths for section in sections.values()]) * column_um
+    areas = widths.sum(axis=0)
+    if len(sections) < _MIN_BSCANS or np.isnan(areas).all():
+        return None
+    level = np.nanargmin(areas)
+    chords = widths[:, level]
+    middles = [(section.middles[level] * column_um, index * between_um) for index, section in sections.items()]
+    moments = np.cov(np.transpose(middles), aweights=chords, ddof=0)
+    moments += np.diag([np.average(chords**2, weights=chords), between_um**2]) / 12  # each chord is a rectangle
+    return (4 * np.sqrt(np.linalg.eigvalsh(moments))).tolist()

@@ -1,0 +1,199 @@
+"""Whether one B-scan crosses a full-thickness hole, and where its calipers lie.
+
+Everything here is in voxels and in shares of the retina's height, so it needs no spacing. The B-scan is first
+flattened on the RPE: a level is a line parallel to the RPE, counted upwards from its outer edge.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from scipy import ndimage
+
+from custom_components.labels import EDEMA, HOLE, RETINA, UNDIVIDED
+
+_MIN_VOXELS = 12
+_MAX_FLOOR = 0.22  # tissue beneath a full-thickness hole: the RPE is about 0.1, a lamellar hole's bed 0.3 or more
+_ROUGH_FLOOR = 0.12  # debris and ragged labels reach no higher above the floor
+_MIN_FILL = 0.3  # a hole label lower than this is a speck on the RPE
+_FLAP_ZONE = 0.7  # an attached operculum is looked for above this
+
+
+@dataclass(frozen=True)
+class HoleSection:
+    """A full-thickness hole in one B-scan. A caliper is two points, each (column, row).
+
+    Attributes:
+        mld: The narrowest gap between the two walls, left end first. `base` is the gap on the RPE.
+        height: Along an A-scan, from the level of the hole's floor to the top of the higher rim.
+        middles: The middle column of the gap at each level. `widths` is its width. NaN where it is not measured.
+    """
+
+    mld: np.ndarray
+    base: np.ndarray
+    height: np.ndarray
+    middles: np.ndarray
+    widths: np.ndarray
+
+    @property
+    def mld_columns(self) -> float:
+        return float(self.mld[1, 0] - self.mld[0, 0])
+
+
+def find_section(labels: np.ndarray) -> HoleSection | None:
+    """The full-thickness hole in a (depth, width) label map, or None.
+
+    Full thickness means that the hole label reaches the RPE, has tissue on both sides and is open to the vitreous.
+    """
+    pieces, _ = ndimage.label(labels == HOLE, np.ones((3, 3)))
+    sizes = np.bincount(pieces[pieces > 0])
+    for piece in np.argsort(-sizes)[:4]:
+        if sizes[piece] >= _MIN_VOXELS and (section := _measure_piece(labels, pieces == piece)):
+            return section
+    return None
+
+
+def is_tissue(labels: np.ndarray) -> np.ndarray:
+    """Retina with its cysts."""
+    return (labels == RETINA) | (labels == EDEMA) | (labels == UNDIVIDED)
+
+
+def fit_rpe(tissue: np.ndarray, hole: np.ndarray) -> Polynomial | None:
+    """The row of the RPE's outer edge as a parabola in the column, fitted where tissue lies lowest."""
+    last_rows = len(tissue) - 1 - (tissue | hole)[::-1].argmax(axis=0)
+    columns = np.flatnonzero(tissue[last_rows, np.arange(tissue.shape[1])])
+    if len(columns) < 6:
+        return None
+    edge, kept = last_rows[columns] + 0.5, np.ones(len(columns), bool)
+    for degree in (1, 1, 2, 2, 2):  # a line first, which stray columns cannot bend
+        rpe = Polynomial.fit(columns[kept], edge[kept], degree)
+        misfit = np.abs(rpe(columns) - edge)
+        kept = misfit <= max(1.0, 3 * float(np.median(misfit)))
+    return rpe
+
+
+def _measure_piece(labels: np.ndarray, piece: np.ndarray) -> HoleSection | None:
+    first, last = np.flatnonzero(piece.any(axis=0))[[0, -1]]
+    margin = max((last - first) // 3, labels.shape[1] // 12, 8)  # far enough to hold the rims
+    start = max(first - margin, 0)
+    window = np.s_[:, start : last + margin + 1]
+    tissue = is_tissue(labels[window])
+    rpe = fit_rpe(tissue, labels[window] == HOLE)
+    if rpe is None:
+        return None
+    tissue, hole = _flatten(tissue, rpe), _flatten(piece[window], rpe)
+    in_hole = hole >= 0.5
+    if not in_hole.any():
+        return None
+
+    rough = max(round(_ROUGH_FLOOR * np.sum(tissue + hole, axis=0).max()), 1)
+    floor_edge = _floor_edge(in_hole, hole, rough)
+    floor = int(np.ceil(floor_edge))
+    walls = _walls(tissue >= 0.5, in_hole, floor + rough)
+    if walls is None:
+        return None
+    left_wall, right_wall = walls
+    rim_level, rim_column = _summit(left_wall | right_wall)
+    if floor > _MAX_FLOOR * (rim_level + 1) or in_hole.any(axis=1).sum() < _MIN_FILL * (rim_level + 1 - floor):
+        return None
+
+    # Among the debris on the floor the hole label gives the gap. Above it the walls do, whatever the lid is like.
+    low = np.arange(len(hole)) < floor + rough
+    left = np.where(low, _left_edge(in_hole, hole), _right_edge(left_wall, tissue))
+    right = np.where(low, _right_edge(in_hole, hole), _left_edge(right_wall, tissue))
+    measured = _measurable_levels(right - left, floor)
+    if not measured.size:
+        return None
+    middles, widths = np.full((2, len(hole)), np.nan)
+    middles[measured], widths[measured] = ((left + right) / 2)[measured], _steady((right - left)[measured])
+    narrowest = np.flatnonzero(widths <= np.nanmin(widths) + 0.1)
+    waist = narrowest[len(narrowest) // 2]
+    if widths[waist] < 1:
+        return None
+
+    def points(columns: np.ndarray, levels: np.ndarray | float) -> np.ndarray:
+        return np.column_stack([columns + start, rpe(columns) - 0.5 - levels])
+
+    mld = points(middles[waist] + widths[waist] * np.array([-0.5, 0.5]), waist)
+    base = points(*_base_ends(left, right, measured, floor_edge))
+    if np.ptp(base[:, 0]) < widths[waist]:  # a funnel is narrowest at its base
+        mld = base
+    height = points(np.array([rim_column, rim_column]), np.array([floor_edge, rim_level + 0.5]))
+    return HoleSection(mld, base, height, middles + start, widths)
+
+
+def _flatten(region: np.ndarray, rpe: Polynomial) -> np.ndarray:
+    """The share of each (level, column) that a region fills."""
+    columns = np.arange(region.shape[1])
+    rows = rpe(columns) - 0.5 - np.arange(len(region))[:, None]
+    return ndimage.map_coordinates(region.astype(np.float32), np.broadcast_arrays(rows, columns), order=1)
+
+
+def _floor_edge(hole: np.ndarray, share: np.ndarray, rough: int) -> float:
+    """The level of the top of the RPE, from the columns in which the hole comes down to it."""
+    bottoms = _left_edge(hole.T, share.T)
+    lowest = bottoms[bottoms <= np.nanmin(bottoms) + rough]
+    typical = np.percentile(lowest, 50, method="lower")
+    return float(lowest[np.abs(lowest - typical) <= 1].mean())
+
+
+def _walls(tissue: np.ndarray, hole: np.ndarray, level: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The tissue that rises from a level on each side of the hole. A free operculum belongs to neither side."""
+    if level >= len(hole) or not hole[level].any():
+        return None
+    first, last = np.flatnonzero(hole[level])[[0, -1]]
+    pieces = np.zeros(tissue.shape, np.int32)
+    pieces[level:] = ndimage.label(tissue[level:])[0]
+    left, right = (set(side.tolist()) - {0} for side in (pieces[level, :first], pieces[level, last + 1 :]))
+    if not left or not right or left & right:  # a side is missing, or a roof joins them
+        return None
+    return np.isin(pieces, list(left)), np.isin(pieces, list(right))
+
+
+def _summit(region: np.ndarray) -> tuple[int, int]:
+    level = np.flatnonzero(region.any(axis=1))[-1]
+    columns = np.flatnonzero(region[level])
+    return int(level), int(columns[len(columns) // 2])
+
+
+def _left_edge(region: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Where a region begins on each level, to a fraction of a voxel. NaN on the levels that it misses."""
+    levels, first = np.arange(len(region)), region.argmax(axis=1)
+    before = np.where(first > 0, share[levels, first - 1], 0)
+    return np.where(region.any(axis=1), first + 0.5 - share[levels, first] - before, np.nan)
+
+
+def _right_edge(region: np.ndarray, share: np.ndarray) -> np.ndarray:
+    return region.shape[1] - 1 - _left_edge(region[:, ::-1], share[:, ::-1])
+
+
+def _measurable_levels(widths: np.ndarray, floor: int) -> np.ndarray:
+    """The levels from the base up to the lower rim, or to an operculum that is still attached."""
+    levels = floor + np.flatnonzero(np.isfinite(widths[floor:]))
+    if len(levels) < 3:
+        return levels[:0]
+    gaps = widths[levels]
+    # The base is the first level that the ragged floor leaves whole, or the widest one under an undermined edge.
+    base = next(k for k in range(len(gaps)) if gaps[k] >= gaps[k : k + 4].max() - max(0.04 * gaps[k], 2))
+    bulge = base + int(gaps[base : base + len(gaps) // 6 + 1].argmax())
+    if gaps[bulge:].min() < gaps[bulge] - 2:
+        base = bulge
+    # A flap cuts into the gap at once, where a wall closes in gradually.
+    high = np.arange(max(int(_FLAP_ZONE * len(gaps)), base + 2), len(gaps))
+    flap = high[gaps[high - 2] - gaps[high] > np.maximum(0.25 * gaps[high - 2], 6)]
+    return levels[base : flap[0] - 1 if flap.size else None]
+
+
+def _base_ends(left: np.ndarray, right: np.ndarray, levels: np.ndarray, floor_edge: float) -> tuple[np.ndarray, float]:
+    """Follow each wall the last step down to the floor: it can widen by several columns within one level."""
+    lowest = levels[:6]
+    if len(lowest) < 3:
+        return np.array([left[lowest[0]], right[lowest[0]]]), lowest[0]
+    level = max(floor_edge, lowest[0] - 1.5)
+    return np.array([Polynomial.fit(lowest, side[lowest], 1)(level) for side in (left, right)]), level
+
+
+def _steady(widths: np.ndarray) -> np.ndarray:
+    """Take out spurs and the voxels' steps, but keep a sharp waist."""
+    typical = ndimage.median_filter(widths, 5, mode="nearest")
+    return ndimage.correlate1d(np.clip(widths, typical - 1, typical + 1), [0.25, 0.5, 0.25], mode="nearest")

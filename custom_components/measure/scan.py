@@ -1,0 +1,149 @@
+"""From an OCT mask and its geometry to a row of numbers. docs/oct-results.md defines each column."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from custom_components.errors import UserError
+from custom_components.io.records import Scan
+from custom_components.measure.enface import EnFace, Grid, is_volume, project
+from custom_components.measure.etdrs import RADII_UM, measure_sectors, side_names
+from custom_components.measure.fovea import Centre, find_fovea, hole_centre
+from custom_components.measure.hole import FoundHole, calipers, find_hole, hole_columns
+from custom_components.measure.scan_checks import SPACING_FIX, hole_doubts, refuse_impossible, retina_doubts
+
+COLUMNS = (
+    *("hole", "mld_um", "base_um", "height_um", "ivts_size", "mhi", "thi", "dhi", "hff"),
+    *("enface_short_um", "enface_long_um", "mld_bscan", "hole_bscans", "sparse_bscans"),
+    *("cst_um", "cst_coverage", "retina_mm3", "edema_mm3", "hole_mm3", "macula_mm3", "macula_coverage"),
+    *("central_line_um", "retina_mm2", "edema_mm2", "hole_mm2"),
+    *("centre_source", "centre_bscan", "centre_column", "bscan_order", "coverage"),
+)
+_MIN_LABELLED = 0.98  # below this a total would pass for the whole scan's and not be
+_MIN_COVERAGE, _GOOD_COVERAGE = 0.5, 0.9
+
+
+@dataclass
+class ScanMeasurement:
+    """What was measured in one scan.
+
+    Attributes:
+        columns: Every one of `COLUMNS`. None is not measured.
+        sectors: The ETDRS grid, a row for each sector and circle. Empty unless the scan is a volume with spacing.
+        doubts: Reasons for a person to look at the result.
+        notes: Remarks that need no review.
+        calipers: The lines drawn on B-scan `mld_bscan`, each two (column, row) points.
+    """
+
+    enface: EnFace
+    columns: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(COLUMNS))
+    sectors: list[dict[str, Any]] = field(default_factory=list)
+    doubts: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    calipers: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) -> ScanMeasurement:
+    """Measure a (B-scan, depth, width) mask on its scan's grid.
+
+    Args:
+        centre: (B-scan, column), counted from 0, on which to centre the grid in place of the hole or the fovea.
+
+    Raises:
+        UserError: The spacing describes no eye, or the centre lies outside the scan.
+    """
+    if mask.shape != scan.pixels.shape:
+        raise UserError(f"the mask is {mask.shape} but its scan is {scan.pixels.shape}; give a mask on the scan's grid")
+    enface, grid, volume = project(mask), Grid.of(scan), is_volume(scan)
+    if grid:
+        refuse_impossible(enface, grid)
+    result = ScanMeasurement(enface, doubts=tuple(retina_doubts(enface, grid)), notes=_geometry_notes(scan, grid))
+    result.columns |= {"bscan_order": scan.order, "coverage": round(float(enface.covered.mean()), 3)}
+    if not (enface.tissue.any() or enface.hole.any()):
+        return result
+
+    hole = find_hole(mask, enface.hole)
+    result.columns["hole"] = "yes" if hole else "no"
+    if hole:
+        result.calipers = calipers(hole.section, grid)
+        result.columns |= {"mld_bscan": hole.bscan, "hole_bscans": len(hole.sections)}
+        result.columns |= hole_columns(hole, grid) if grid else {}
+    result.doubts += tuple(hole_doubts(hole, enface, result.columns, volume=volume))
+    if grid and (grid.between or len(mask) == 1):
+        _add_totals(result, grid)
+        centre = _add_centre(result, grid, hole, centre)
+        if grid.between:
+            _add_sectors(result, measure_sectors(enface, grid, centre, side_names(scan.eye, scan.order)))
+        elif result.columns["centre_source"] != "scan":
+            _add_central_line(result, grid, centre)
+    return result
+
+
+def _geometry_notes(scan: Scan, grid: Grid | None) -> tuple[str, ...]:
+    if grid is None:
+        return (f"no spacing, so no sizes: {SPACING_FIX}",)
+    if len(scan.pixels) > 1 and not scan.raster:
+        return ("the B-scans are not a raster, so there are no volumes and no ETDRS grid",)
+    if is_volume(scan) and grid.between is None:
+        return (f"no distance between B-scans, so no volumes and no ETDRS grid: {SPACING_FIX}",)
+    return ()
+
+
+def _add_totals(result: ScanMeasurement, grid: Grid) -> None:
+    enface = result.enface
+    if enface.labelled.mean() < _MIN_LABELLED:
+        result.doubts += (f"the mask labels only {enface.labelled.mean():.0%} of the A-scans, so totals are blank",)
+        return
+    unit, voxel = ("mm3", grid.between / 1e9) if grid.between else ("mm2", 1e-6)
+    classes = {"hole": enface.hole}
+    if not enface.undivided.any():
+        classes |= {"retina": enface.retina, "edema": enface.edema}
+    for name, counts in classes.items():
+        result.columns[f"{name}_{unit}"] = round(int(counts.sum()) * grid.axial * grid.lateral * voxel, 6)
+
+
+def _add_centre(result: ScanMeasurement, grid: Grid, hole: FoundHole | None, given: Centre | None) -> Centre:
+    bscans, width = result.enface.retina.shape
+    if given is not None:
+        if not (0 <= given[0] <= bscans - 1 and 0 <= given[1] <= width - 1):
+            raise UserError(
+                f"the centre (B-scan {given[0]:g}, column {given[1]:g}) is outside the scan; "
+                f"give a B-scan from 0 to {bscans - 1} and a column from 0 to {width - 1}"
+            )
+        source, centre = "user", given
+    elif hole:
+        source, centre = "hole", hole_centre(hole, result.enface)
+    elif fovea := find_fovea(result.enface, grid):
+        source, centre = "fovea", fovea
+    elif grid.between:
+        source, centre = "scan", ((bscans - 1) / 2, (width - 1) / 2)
+        result.doubts += ("no foveal pit was found, so the grid is centred on the scan",)
+    else:
+        source, centre = "scan", (0, (width - 1) / 2)
+        result.notes += ("no foveal pit was found, so there is no central thickness",)
+    result.columns |= {
+        "centre_source": source,
+        "centre_bscan": round(float(centre[0]), 2),
+        "centre_column": round(float(centre[1]), 2),
+    }
+    return centre
+
+
+def _add_sectors(result: ScanMeasurement, sectors: list[dict[str, Any]]) -> None:
+    result.sectors = sectors
+    central, macula = sectors[0], sectors[-1]
+    result.columns |= {"cst_coverage": central["coverage"], "macula_coverage": macula["coverage"]}
+    if central["coverage"] >= _MIN_COVERAGE:
+        result.columns["cst_um"] = central["thickness_um"]
+    if central["coverage"] < _GOOD_COVERAGE:
+        result.doubts += (f"only {central['coverage']:.0%} of the central subfield is covered",)
+    if macula["coverage"] >= _GOOD_COVERAGE and macula["retina_mm3"] is not None:
+        result.columns["macula_mm3"] = round(macula["retina_mm3"] + macula["edema_mm3"], 6)
+
+
+def _add_central_line(result: ScanMeasurement, grid: Grid, centre: Centre) -> None:
+    enface = result.enface
+    central = enface.covered[0] & (np.abs(np.arange(enface.covered.shape[1]) - centre[1]) * grid.lateral <= RADII_UM[0])
+    if central.sum() * grid.lateral >= _GOOD_COVERAGE * 2 * RADII_UM[0]:
+        result.columns["central_line_um"] = round(float(enface.tissue[0, central].mean()) * grid.axial, 1)

@@ -1,0 +1,70 @@
+"""Checks on an OCT measurement: what is impossible is refused, and what is unlikely is put up for review."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from custom_components.errors import UserError
+from custom_components.measure.enface import EnFace, Grid
+from custom_components.measure.hole import FoundHole
+
+SPACING_FIX = (
+    "give the spacing in µm with --spacing_um AXIAL,LATERAL,BETWEEN "
+    "or the manifest's axial_um, lateral_um and between_um"
+)
+_FIELD_UM = (100, 30_000)  # the eye itself is 24 mm across
+_POSSIBLE_THICKNESS_UM = (70, 750)
+_USUAL_THICKNESS_UM = (150, 550)
+_USUAL_HOLE_UM = {"mld_um": (30, 1500), "height_um": (150, 900)}
+_MIN_STRAY_HOLE = 0.002  # of the retina in the B-scan
+
+
+def refuse_impossible(enface: EnFace, grid: Grid) -> None:
+    """Raise UserError where the spacing describes no eye, as with millimetres or swapped axes."""
+    bscans, width = enface.retina.shape
+    if not _FIELD_UM[0] <= width * grid.lateral <= _FIELD_UM[1]:
+        found = f"a lateral spacing of {grid.lateral:g} µm makes the scan {width * grid.lateral / 1000:.3g} mm wide"
+    elif grid.between is not None and not (grid.between >= 1 and bscans * grid.between <= _FIELD_UM[1]):
+        found = f"{grid.between:g} µm between B-scans makes the scan {bscans * grid.between / 1000:.3g} mm high"
+    elif (thickness := _thickness_um(enface, grid)).size and not (
+        np.percentile(thickness, 75) >= _POSSIBLE_THICKNESS_UM[0]
+        and np.percentile(thickness, 25) <= _POSSIBLE_THICKNESS_UM[1]
+    ):
+        found = f"an axial spacing of {grid.axial:g} µm makes the retina {np.median(thickness):.4g} µm thick"
+    else:
+        return
+    raise UserError(f"impossible eye: {found}; {SPACING_FIX}")
+
+
+def retina_doubts(enface: EnFace, grid: Grid | None) -> Iterator[str]:
+    """Doubts about the retina as a whole."""
+    if not (enface.tissue.any() or enface.hole.any()):
+        yield "the mask holds no retina"
+    if enface.cut.mean() > 0.02:
+        yield f"the retina leaves the frame in {enface.cut.mean():.0%} of the A-scans, so its size is understated"
+    if grid and (thickness := _thickness_um(enface, grid)).size:
+        typical = np.median(thickness)
+        if not _USUAL_THICKNESS_UM[0] <= typical <= _USUAL_THICKNESS_UM[1]:
+            yield f"the retina is typically {typical:.0f} µm thick: check the spacing and the mask"
+
+
+def hole_doubts(hole: FoundHole | None, enface: EnFace, columns: Mapping[str, Any], *, volume: bool) -> Iterator[str]:
+    """Doubts about the hole, or about its absence."""
+    if hole is None:
+        if (enface.hole.sum(axis=1) > _MIN_STRAY_HOLE * enface.tissue.sum(axis=1)).any():
+            yield "the mask has a hole label, but nowhere is it open from the RPE to the vitreous between two walls"
+        return
+    if columns["sparse_bscans"] == "yes":
+        yield f"the B-scans are too sparse for this hole ({len(hole.sections)} cross it), so it may be wider"
+    if volume and (hole.run[0] == 0 or hole.run[-1] == len(enface.hole) - 1):
+        yield "the hole reaches the first or last B-scan, so it may be larger than measured"
+    if volume and any(index not in hole.run for index in hole.sections):
+        yield "the mask has more than one full-thickness gap; the widest was measured"
+    for name, (low, high) in _USUAL_HOLE_UM.items():
+        if columns[name] is not None and not low <= columns[name] <= high:
+            yield f"{name} of {columns[name]:.0f} is unusual for a macular hole"
+
+
+def _thickness_um(enface: EnFace, grid: Grid) -> np.ndarray:
+    return enface.tissue[enface.covered & (enface.hole == 0)] * grid.axial
