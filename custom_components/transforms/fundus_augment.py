@@ -1,0 +1,109 @@
+"""Training views of photographs. `image` is uint8 (rows, columns, RGB) and `label` (rows, columns) until the last."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from monai.transforms import Transform
+
+from custom_components.labels import IGNORE
+from custom_components.transforms.random import Item, RandItemTransform, log_uniform, to_bytes
+from custom_components.transforms.views import ZOOM_DIAMETERS, Box, field_box, standardise, view, warp
+
+
+def disc_of(label: np.ndarray) -> np.ndarray:
+    return ((label > 0) & (label != IGNORE)).view(np.uint8)
+
+
+class RandViewd(RandItemTransform):
+    """Cuts one square view: the whole field, a zoom on the disc, or a zoom on something that is not the disc.
+
+    Args:
+        size: The view's side in pixels.
+        zoom: The share of zooms on the disc.
+        decoy: The share of zooms elsewhere, mostly on bright spots, which teach the network to find nothing.
+        jitter: From 0 to 1, how far the whole-field views are shifted and scaled.
+    """
+
+    def __init__(self, *, size: int = 128, zoom: float = 0.52, decoy: float = 0.08, jitter: float = 1.0) -> None:
+        super().__init__()
+        self.size, self.zoom, self.decoy, self.jitter = size, zoom, decoy, jitter
+
+    def change(self, item: Item) -> None:
+        pixels, label = item["image"], item["label"]
+        disc, field = Box.around(*cv2.boundingRect(disc_of(label))), field_box(pixels)
+        draw = self.R.random_sample()
+        if draw < self.zoom and disc.side:
+            spread = 2.2 if self.chance(0.2) else 1.15  # the first zoom of an inference may be well off
+            side = disc.side * ZOOM_DIAMETERS * log_uniform(self.R, max(1 / spread, 0.65), spread)
+            box = self._shifted(Box(disc.x, disc.y, side), 0.04 * spread**2)
+        elif draw < self.zoom + self.decoy:
+            box = self._decoy(pixels, disc, field)
+        else:
+            side = field.side * log_uniform(self.R, 0.55, 1.15) ** self.jitter
+            towards = self.R.uniform(0, 0.7) * self.jitter * bool(disc.side)
+            centre = Box(field.x + (disc.x - field.x) * towards, field.y + (disc.y - field.y) * towards, side)
+            box = self._shifted(centre, 0.08 * self.jitter)
+        item["image"] = view(pixels, box, self.size)
+        item["label"] = warp(label, box.to_picture(self.size), (self.size, self.size), nearest=True)
+
+    def _shifted(self, box: Box, share: float) -> Box:
+        dx, dy = self.R.normal(0, share * box.side, 2)
+        return Box(box.x + dx, box.y + dy, box.side)
+
+    def _decoy(self, pixels: np.ndarray, disc: Box, field: Box) -> Box:
+        side = field.side * log_uniform(self.R, 0.12, 0.5)
+        x, y = (self.R.randint(pixels.shape[axis], size=24) for axis in (1, 0))
+        clear = np.maximum(abs(x - disc.x), abs(y - disc.y)) > (side + disc.side) / 2
+        best = np.argmax(pixels[y, x, 1] * clear)
+        return Box(float(x[best]), float(y[best]), side)
+
+
+class RandAugmentd(RandItemTransform):
+    """The RandAugment of Moris et al.: flips, rotation, rescaling, blur and colour jitter.
+
+    Args:
+        p: The chance of each operation.
+        s: From 0 to 1, their strength. At 1: ±60°, a factor of 1.5 in size, a blur of 2% of the side, a factor of 2
+            in brightness, contrast and saturation, and ±25° of hue.
+    """
+
+    def __init__(self, *, p: float, s: float) -> None:
+        super().__init__()
+        self.p, self.s = p, s
+
+    def change(self, item: Item) -> None:
+        pixels, label = item["image"], item["label"]
+        rows, columns = label.shape
+        flips = np.diag([-1.0 if self.chance(self.p) else 1.0 for _ in range(2)])
+        angle = self.R.uniform(-60, 60) * self.s * self.chance(self.p)
+        linear = flips @ cv2.getRotationMatrix2D((0, 0), angle, self._factor(1.5) if self.chance(self.p) else 1)[:, :2]
+        centre = np.array([columns - 1, rows - 1]) / 2
+        matrix = np.column_stack([linear, centre - linear @ centre])
+        pixels, item["label"] = (
+            cv2.warpAffine(array, matrix, (columns, rows), flags=mode, borderMode=cv2.BORDER_REFLECT)
+            for array, mode in ((pixels, cv2.INTER_LINEAR), (label, cv2.INTER_NEAREST))
+        )
+        if self.chance(self.p):
+            pixels = cv2.GaussianBlur(pixels, (0, 0), 0.1 + self.R.uniform(0, 0.02 * self.s * rows))
+        item["image"] = self._jitter(pixels) if self.chance(self.p) else pixels
+
+    def _factor(self, limit: float) -> float:
+        return log_uniform(self.R, 1 / limit, limit) ** self.s
+
+    def _jitter(self, pixels: np.ndarray) -> np.ndarray:
+        grey = np.full((3, 3), 1 / 3)
+        hue = cv2.Rodrigues(np.full(3, np.radians(self.R.uniform(-25, 25)) * self.s / np.sqrt(3)))[0]
+        pixels = cv2.transform(pixels, hue @ (grey + self._factor(2) * (np.eye(3) - grey)))
+        # Contrast is a power law about the mean, so that the black surround stays black.
+        mean = max(cv2.mean(pixels)[0], 1)
+        return cv2.LUT(pixels, to_bytes(self._factor(2) * mean * (np.arange(256) / mean) ** self._factor(2)))
+
+
+class ViewToTensord(Transform):
+    """The last step: `image` standardised as (3, rows, columns) and `label` as (1, rows, columns)."""
+
+    def __call__(self, data: Mapping[str, Any]) -> Item:
+        return {"image": torch.from_numpy(standardise(data["image"])), "label": torch.from_numpy(data["label"][None])}

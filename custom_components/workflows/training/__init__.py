@@ -1,0 +1,1 @@
+"""Training: the data, its batches, and the handlers around MONAI's trainer."""

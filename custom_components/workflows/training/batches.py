@@ -1,0 +1,84 @@
+"""Training batches. Each is a function of the seed and its step, so a resumed run sees what an unbroken one would."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from monai.data import Dataset, ThreadDataLoader
+from monai.transforms import Compose
+from torch import distributed
+from torch.utils.data import DistributedSampler
+
+from custom_components.transforms.loading import case_of
+from custom_components.transforms.random import Item
+
+
+class Batches(torch.utils.data.Dataset):
+    """Step number to a batch of augmented samples: the labelled ones first, then the pseudo-labelled.
+
+    Args:
+        dataset: Loaded items.
+        augmentation: Turns one item into `image` and `label` tensors.
+        batch_size: Samples in a batch.
+        labelled: How many of them are labelled, when there are pseudo-labelled items too.
+        patch_shapes: Each batch draws one, which reaches `augmentation` as `patch_shape`. A batch of larger patches
+            than the first holds fewer of them.
+    """
+
+    def __init__(
+        self,
+        *,
+        dataset: Dataset,
+        augmentation: Compose,
+        batch_size: int,
+        labelled: int = 0,
+        patch_shapes: Sequence[Sequence[int]] = ((),),
+        seed: int = 0,
+    ) -> None:
+        self.dataset, self.augmentation, self.seed = dataset, augmentation, seed
+        self.batch_size, self.labelled, self.patch_shapes = batch_size, labelled, patch_shapes
+        self.chances = [_chances(dataset.data, pseudo) for pseudo in (False, True)]
+
+    def __getitem__(self, step: int) -> Item:
+        random = np.random.default_rng([self.seed, step])
+        shape = self.patch_shapes[random.integers(len(self.patch_shapes))]
+        size = max(round(self.batch_size * math.prod(self.patch_shapes[0]) / math.prod(shape)), 1)
+        has_labelled, has_pseudo = (bool(chances.any()) for chances in self.chances)
+        # A share that is not whole, in a batch of larger patches, is met on average.
+        labelled = min(int(self.labelled * size / self.batch_size + random.random()), size) if has_pseudo else size
+        labelled *= has_labelled
+        parts = zip(self.chances, (labelled, size - labelled), strict=True)
+        indices = [i for chances, count in parts if count for i in random.choice(len(chances), count, p=chances)]
+        self.augmentation.set_random_state(int(random.integers(2**31)))
+        samples: list[Any] = [self.augmentation({**self.dataset[int(i)], "patch_shape": shape}) for i in indices]
+        return {key: torch.stack([sample[key] for sample in samples]) for key in ("image", "label")}
+
+
+class Steps(DistributedSampler):
+    """This rank's step numbers. MONAI's trainer tells a DistributedSampler the epoch."""
+
+    def __init__(self, steps: int) -> None:
+        ranks, rank = (distributed.get_world_size(), distributed.get_rank()) if distributed.is_initialized() else (1, 0)
+        super().__init__(range(steps * ranks), ranks, rank, shuffle=False)  # type: ignore[arg-type]
+
+    def __iter__(self) -> Iterator[int]:
+        return (self.epoch * self.total_size + step for step in super().__iter__())
+
+
+def training_loader(*, batches: Batches, steps: int, num_workers: int = 0) -> ThreadDataLoader:
+    """Makes batches beside the training step: in a thread, or in `num_workers` spawned processes."""
+    workers = {"multiprocessing_context": "spawn", "persistent_workers": True} if num_workers else {}
+    return ThreadDataLoader(
+        batches, batch_size=None, sampler=Steps(steps), collate_fn=dict, num_workers=num_workers, **workers
+    )
+
+
+def _chances(items: Sequence[Item], pseudo: bool) -> np.ndarray:
+    """A source is drawn by the square root of its size, so that a small camera is not drowned by a large one."""
+    sources = [case_of(item).source if item.get("pseudo", False) == pseudo else None for item in items]
+    sizes = Counter(sources)
+    chances = np.array([0 if source is None else sizes[source] ** -0.5 for source in sources])
+    return chances / (chances.sum() or 1)

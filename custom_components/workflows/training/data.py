@@ -1,0 +1,92 @@
+"""Labelled cases, checked and split into training and validation."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from custom_components.errors import UserError
+from custom_components.io.cases import list_cases
+from custom_components.io.masks import read_photograph_label, read_scan_label
+from custom_components.io.photographs import read_photograph
+from custom_components.io.records import Case
+from custom_components.io.scans import read_scan
+from custom_components.labels import IGNORE, Modality
+from custom_components.transforms.random import Item
+
+logger = logging.getLogger(__name__)
+FAULTS_NAMED = 5
+
+
+@dataclass
+class Split:
+    """MONAI data lists: each item has `image` and `label` paths, its `case`, and `pseudo` if a model labelled it."""
+
+    train: list[Item]
+    validation: list[Item]
+
+    def __add__(self, other: "Split") -> "Split":
+        return Split(self.train + other.train, self.validation + other.validation)
+
+
+def labelled_data(*, sources: Any, modality: Modality, validation_fraction: float) -> Split:
+    """Every case of `sources`, after reading each picture and label once."""
+    cases = checked_cases(sources, modality)
+    split = split_cases(cases, validation_fraction)
+    if not split.validation:
+        logger.warning("No case could be held out, so the validation score is measured on training cases.")
+        split.validation = split.train[:20]
+    return split
+
+
+def checked_cases(sources: Any, modality: Modality) -> list[Case]:
+    if not sources:
+        raise UserError("No labelled data; give --dataset_dir a manifest, or a folder with images/ and labels/.")
+    cases = list({(case.path.resolve(), case.series): case for case in list_cases(sources, modality)}.values())
+    with ThreadPoolExecutor(4) as pool:
+        faults = [fault for fault in pool.map(lambda case: _fault(case, modality), cases) if fault]
+    if faults:
+        raise UserError(f"{len(faults)} of {len(cases)} cases cannot be trained on: {' | '.join(faults[:FAULTS_NAMED])}")
+    return cases
+
+
+def split_cases(cases: Sequence[Case], fraction: float, *, pseudo: bool = False) -> Split:
+    """Hold out the last patients of each source. Without patients, the last cases: neighbours are often one person."""
+    if not 0 <= fraction < 1:
+        raise UserError(f"validation_fraction is {fraction}; give a value from 0 up to 1, such as 0.1.")
+    people: dict[str, dict[Any, None]] = defaultdict(dict)
+    for case in cases:
+        people[case.source][person_of(case)] = None
+    held_out = set()
+    for listed in people.values():
+        count = min(math.ceil(len(listed) * fraction), len(listed) - 1)
+        held_out.update(list(listed)[len(listed) - count :])
+    split = Split([], [])
+    for case in cases:
+        item = {"image": str(case.path), "label": str(case.label), "case": case, "pseudo": pseudo}
+        (split.validation if person_of(case) in held_out else split.train).append(item)
+    return split
+
+
+def person_of(case: Case) -> Any:
+    return case.patient or case.path.resolve()
+
+
+def _fault(case: Case, modality: Modality) -> str | None:
+    if case.problem:
+        return f"{case.name}: {case.problem}"
+    if case.label is None:
+        return f"{case.path}: has no label; add a `label` column to the manifest, or a file of its name in labels/."
+    try:
+        if modality == "oct":
+            label = read_scan_label(case, read_scan(case))
+        else:
+            label = read_photograph_label(case, read_photograph(case, min_side=64))
+    except UserError as error:
+        return str(error)
+    return f"{case.label}: no pixel is labelled; label some, or leave it out." if np.all(label == IGNORE) else None
