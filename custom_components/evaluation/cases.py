@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class CaseSet:
         return ["" if row.get(column) is None else str(row[column]).strip() for row in self.rows]
 
     def numbers(self, column: str) -> np.ndarray:
-        return np.array([_number(cell) for cell in self.text(column)], float)
+        return np.array([parse_number(row.get(column)) for row in self.rows], float)
 
     def flags(self, column: str) -> np.ndarray:
         """1 for yes and 0 for no."""
@@ -47,6 +48,7 @@ class CaseSet:
     def has_status(self, status: str) -> np.ndarray:
         return np.array([cell == status for cell in self.text("status")], bool)
 
+    @cached_property
     def patients(self) -> np.ndarray:
         """A key for each case, shared by the cases of one patient."""
         pairs = zip(self.text("set"), self.text("patient"), strict=True)
@@ -72,9 +74,10 @@ def higher_is_better(column: str) -> bool:
     return column.partition("_")[0] in OVERLAP_METRICS
 
 
-def _number(text: str) -> float:
+def parse_number(cell: Any) -> float:
+    """A cell's finite value, or NaN."""
     try:
-        number = float(text)
-    except ValueError:
+        number = float(cell)
+    except (TypeError, ValueError):
         return math.nan
     return number if math.isfinite(number) else math.nan

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from custom_components.evaluation import statistics
-from custom_components.evaluation.cases import CLASS_NAMES, SCORE_COLUMNS, CaseSet
+from custom_components.evaluation.cases import CLASS_NAMES, METRICS, CaseSet
+from custom_components.evaluation.scores import score_column
 from custom_components.evaluation.statistics import Estimate, Statistic
 from custom_components.labels import Modality
 
 POOR_DICE, GOOD_DICE = 0.7, 0.9
+FIGURE_COLUMNS = ("measure", "statistic", "value", "ci_low", "ci_high", "n", "missing")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class Figure:
     estimate: Estimate
     n: int
     missing: int = 0
+
+    def columns(self) -> dict[str, Any]:
+        estimate = self.estimate.rounded()
+        cells = (self.measure, self.statistic, estimate.value, estimate.low, estimate.high, self.n, self.missing)
+        return dict(zip(FIGURE_COLUMNS, cells, strict=True))
 
 
 @dataclass(frozen=True)
@@ -57,16 +65,16 @@ def figures_of(cases: CaseSet, modality: Modality) -> list[Figure]:
 
 
 def _score_figures(cases: CaseSet) -> Iterator[Figure]:
-    for column in SCORE_COLUMNS:
-        # A distance is missing where the class is labelled but was not found. The other unit's cases are not.
-        if column == "vcdr_error" or not any(column in row for row in cases.rows):
-            continue
-        values = cases.numbers(column)
-        expected = np.isfinite(cases.numbers(f"dice_{column.split('_')[1]}")) & [column in row for row in cases.rows]
-        yield _bootstrapped(cases, column, "mean", statistics.mean, expected, values)
-        if column.startswith("dice"):
-            yield _bootstrapped(cases, column, "median", statistics.median, expected, values)
     for name in CLASS_NAMES:
+        labelled = np.isfinite(cases.numbers(score_column("dice", name)))
+        for metric, unit in METRICS if labelled.any() else ():
+            column = score_column(metric, name, unit)
+            # A case whose distances are in the other unit is not missing from this one.
+            elsewhere = np.isfinite(cases.numbers(score_column(metric, name, "px" if unit == "mm" else "mm")))
+            expected = labelled & ~elsewhere & [column in row for row in cases.rows]
+            yield _bootstrapped(cases, column, "mean", statistics.mean, expected, cases.numbers(column))
+            if metric == "dice":
+                yield _bootstrapped(cases, column, "median", statistics.median, expected, cases.numbers(column))
         invented = cases.flags(f"invented_{name}")
         yield _share(f"invented_{name}", invented[np.isfinite(invented)] == 1)
 
@@ -116,7 +124,7 @@ def _bootstrapped(
     cases: CaseSet, measure: str, name: str, statistic: Statistic, expected: np.ndarray, *variables: np.ndarray
 ) -> Figure:
     usable = np.isfinite(variables).all(axis=0)
-    groups = cases.patients()[usable].tolist() if usable.any() else None
+    groups = cases.patients[usable] if usable.any() else None
     estimate = statistics.bootstrap(statistic, *(values[usable] for values in variables), groups=groups)
     return Figure(measure, name, estimate, int(usable.sum()), int((expected & ~usable).sum()))
 

@@ -15,11 +15,14 @@ def escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def number(value: float | None) -> str:
-    """Four decimals for a score or a distance in mm, fewer for larger values, and blank for None."""
+def with_interval(value: float | None, low: float | None, high: float | None) -> str:
+    """Such as `0.9600 (0.9550 to 0.9640)`, with one decimal for large values, and blank for None."""
     if value is None:
         return ""
-    return f"{value:.{4 if abs(value) < 1.5 else 2 if abs(value) < 15 else 1}f}"
+    if low is None or high is None:
+        return f"{value:.{_decimals(value)}f}"
+    decimals = _decimals(low, high)
+    return f"{value:.{decimals}f} ({low:.{decimals}f} to {high:.{decimals}f})"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -29,3 +32,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def write_blocks(blocks: Iterable[str], path: Path) -> None:
     with atomic_path(path) as temporary:
         temporary.write_text("\n\n".join(blocks) + "\n", encoding="utf-8", errors="backslashreplace")
+
+
+def _decimals(*values: float) -> int:
+    return 4 if max(map(abs, values)) < 10 else 1

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from math import comb
 
 import numpy as np
-from scipy.spatial import KDTree
 
 OVERLAP_METRICS = ("dice", "iou", "rand")
 DISTANCE_METRICS = ("assd", "hd", "hd95")
@@ -100,6 +99,8 @@ def _surface(mask: np.ndarray, known: np.ndarray | None) -> np.ndarray:
 
 def _distances(source: np.ndarray, target: np.ndarray, step: np.ndarray) -> np.ndarray:
     """From each source voxel to the nearest target voxel, in no particular order."""
+    from scipy.spatial import KDTree
+
     distances = np.zeros(np.count_nonzero(source))
     # Voxels on both surfaces are at distance 0, and in a good prediction they are most of them.
     apart = _points(source & ~target, step)

@@ -4,7 +4,7 @@ A statistic takes `weights` (resample, case), the number of times each case was 
 variable. It returns one value per resample, so a whole bootstrap is a few matrix products.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,8 +25,12 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
+    def rounded(self) -> "Estimate":
+        """To six decimals, for a table."""
+        return Estimate(*(None if number is None else round(number, 6) for number in (self.value, self.low, self.high)))
 
-def bootstrap(statistic: Statistic, *variables: np.ndarray, groups: Sequence[str] | None = None) -> Estimate:
+
+def bootstrap(statistic: Statistic, *variables: np.ndarray, groups: np.ndarray | None = None) -> Estimate:
     """Estimate a statistic with a percentile interval that is the same on every run.
 
     Args:

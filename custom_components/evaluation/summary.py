@@ -1,6 +1,7 @@
 """Summarise an evaluation per data set: a table, a page and plots."""
 
 from collections.abc import Iterable
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,12 @@ import numpy as np
 
 from custom_components.evaluation import markdown, plots
 from custom_components.evaluation.cases import SCORE_COLUMNS, CaseSet, Row, split_into_sets
-from custom_components.evaluation.figures import AGREEMENT, Figure, figures_of
+from custom_components.evaluation.figures import AGREEMENT, FIGURE_COLUMNS, Figure, figures_of
 from custom_components.evaluation.statistics import roc_curve
 from custom_components.io.tables import write_table
 from custom_components.labels import Modality
 
 POOLED = "all sets"
-SUMMARY_COLUMNS = ("set", "measure", "statistic", "value", "ci_low", "ci_high", "n", "missing")
 
 _PICTURES = {"box_plots.png": "Scores per case", "bland_altman.png": "Agreement", "roc.png": "ROC"}
 _METHOD = (
@@ -41,8 +41,8 @@ def write_summary(rows: Iterable[Row], modality: Modality, output_dir: Path | st
         _warn_of_unread_references(cases)
     pooled = [CaseSet(POOLED, [row for cases in sets for row in cases.rows])] if len(sets) > 1 else []
     figures = [(cases, figures_of(cases, modality)) for cases in sets + pooled]
-    table = [_table_row(cases.name, figure) for cases, own in figures for figure in own]
-    write_table(table, output_dir / "summary.csv", columns=SUMMARY_COLUMNS)
+    table = [{"set": cases.name, **figure.columns()} for cases, own in figures for figure in own]
+    write_table(table, output_dir / "summary.csv", columns=("set", *FIGURE_COLUMNS))
 
     # An earlier run's plot must not pass for this one's.
     for name in (*_PICTURES, "roc.csv"):
@@ -62,20 +62,12 @@ def _warn_of_unread_references(cases: CaseSet) -> None:
     cases.warn_of_unread("clinical_size_um", cases.numbers("clinical_size_um"), "a plain number")
 
 
-def _table_row(set_name: str, figure: Figure) -> dict[str, Any]:
-    estimate = figure.estimate
-    numbers = (None if value is None else round(value, 6) for value in (estimate.value, estimate.low, estimate.high))
-    cells = (set_name, figure.measure, figure.statistic, *numbers, figure.n, figure.missing)
-    return dict(zip(SUMMARY_COLUMNS, cells, strict=True))
-
-
 def _markdown_table(figures: list[Figure]) -> str:
-    rows = []
-    for figure in figures:
-        value, low, high = map(markdown.number, (figure.estimate.value, figure.estimate.low, figure.estimate.high))
-        interval = f"{low} to {high}" if low else ""
-        rows.append((figure.measure, figure.statistic, value, interval, figure.n, figure.missing or ""))
-    return markdown.table(("measure", "statistic", "value", "95% interval", "n", "missing"), rows)
+    rows = [
+        (figure.measure, figure.statistic, markdown.with_interval(*astuple(figure.estimate)), figure.n, figure.missing)
+        for figure in figures
+    ]
+    return markdown.table(("measure", "statistic", "value (95% interval)", "n", "missing"), rows)
 
 
 def _write_plots(sets: list[CaseSet], modality: Modality, output_dir: Path) -> None:

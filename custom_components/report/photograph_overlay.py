@@ -12,7 +12,8 @@ from custom_components.labels import BACKGROUND, CUP, IGNORE
 PANEL_PX = 256
 CLOSE_UP_DISCS = 1.7
 # Green and blue stand out from a red fundus, and from each other without red-green vision.
-DISC_RGB, CUP_RGB = (120, 255, 120), (0, 90, 255)
+DISC_RGB, CUP_RGB = (0, 190, 60), (30, 110, 255)
+MAX_GAIN = 4.0
 
 _FRACTION_BITS = 4
 Outlines = list[tuple[tuple[int, int, int], list[np.ndarray]]]
@@ -68,6 +69,8 @@ def _panel(
     shift = scale / 2 - corner * zoom - 0.5
     matrix = np.array([[scale[0], 0, shift[0]], [0, scale[1], shift[1]]])
     panel = cv2.warpAffine(photograph.pixels, matrix, (size, size), flags=cv2.INTER_LINEAR)
+    # The doubtful photographs are often the dark ones, and an outline cannot be judged against black.
+    panel = cv2.convertScaleAbs(panel, alpha=255 / max(int(panel.max()), 255 / MAX_GAIN))
     for colour, contours in outlines:
         points = [(((c + 0.5 - corner) * zoom - 0.5) * 2**_FRACTION_BITS).round().astype(np.int32) for c in contours]
         cv2.polylines(panel, points, True, colour, 1, cv2.LINE_AA, _FRACTION_BITS)

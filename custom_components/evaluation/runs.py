@@ -1,0 +1,91 @@
+"""Read the per-case tables of several runs and line their cases up."""
+
+import csv
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from custom_components.errors import UserError
+from custom_components.evaluation.cases import CLASS_NAMES, METRICS, CaseSet, split_into_sets
+from custom_components.evaluation.scores import score_column
+
+ALL_CLASSES = "all"
+MLD_ERROR = "mld_error_um"
+CASE_MEASURES = (
+    *(score_column(metric, name, unit) for name in (ALL_CLASSES, *CLASS_NAMES) for metric, unit in METRICS),
+    "vcdr_error",
+    MLD_ERROR,
+)
+
+# For each data set, each run's cases in the same order.
+Runs = dict[str, dict[str, CaseSet]]
+
+logger = logging.getLogger(__name__)
+
+
+def read_runs(tables: Mapping[str, Path | str]) -> Runs:
+    """Keep the cases that every run has, matched by `set` and `input`, and add the derived measures.
+
+    Args:
+        tables: Each run's name and the path of its per-case CSV.
+
+    Raises:
+        UserError: A table is missing or ambiguous, or the runs share no case.
+    """
+    if len(tables) < 2:
+        raise UserError(f"a comparison needs at least two runs, but got {len(tables)}: name another")
+    runs = {name: _read_table(Path(path)) for name, path in tables.items()}
+    first = next(iter(runs.values()))
+    if all(len(sets) == 1 for sets in runs.values()):
+        # One data set, perhaps reached by different paths.
+        runs = {name: dict(zip(first, sets.values(), strict=True)) for name, sets in runs.items()}
+
+    aligned: Runs = {}
+    for set_name, rows in first.items():
+        shared = [case for case in rows if all(case in sets.get(set_name, ()) for sets in runs.values())]
+        if shared:
+            aligned[set_name] = {
+                name: _with_derived_measures(CaseSet(set_name, [sets[set_name][case] for case in shared]))
+                for name, sets in runs.items()
+            }
+    if not aligned:
+        paths = " and ".join(map(str, tables.values()))
+        raise UserError(f"{paths} share no case (same `set` and `input`): evaluate the runs on the same data")
+    for name, sets in runs.items():
+        if extra := sum(map(len, sets.values())) - sum(len(own[name].rows) for own in aligned.values()):
+            logger.warning("%s: left out %d cases that another run lacks", tables[name], extra)
+    return aligned
+
+
+def _read_table(path: Path) -> dict[str, dict[str, Any]]:
+    """Rows by set and then by input."""
+    try:
+        with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
+            rows = [{key: cell for key, cell in row.items() if key} for row in csv.DictReader(file)]
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}: give the per-case CSV file that an evaluation wrote") from None
+    if not rows or "input" not in rows[0]:
+        raise UserError(f"{path}: no rows with an `input` column: give the per-case CSV file that an evaluation wrote")
+    sets: dict[str, dict[str, Any]] = {}
+    for cases in split_into_sets(rows):
+        by_input = sets[cases.name] = {}
+        for row in cases.rows:
+            if by_input.setdefault(row["input"], row) is not row:
+                raise UserError(f"{path}: {row['input']!r} is listed twice in one set: keep one of the rows")
+    return sets
+
+
+def _with_derived_measures(cases: CaseSet) -> CaseSet:
+    """Add the error of the hole's size, and each score's mean over the classes that the case's label has."""
+    derived = {MLD_ERROR: np.abs(cases.numbers("mld_um") - cases.numbers("clinical_size_um"))}
+    labelled = np.isfinite([cases.numbers(score_column("dice", name)) for name in CLASS_NAMES])
+    for metric, unit in METRICS:
+        scores = np.array([cases.numbers(score_column(metric, name, unit)) for name in CLASS_NAMES])
+        # A class that was missed has no distance. Its NaN must spread, or missing it would improve the mean.
+        with np.errstate(invalid="ignore"):
+            derived[score_column(metric, ALL_CLASSES, unit)] = np.where(labelled, scores, 0).sum(0) / labelled.sum(0)
+    rows = [{**row, **{key: derived[key][index] for key in derived}} for index, row in enumerate(cases.rows)]
+    return CaseSet(cases.name, list(rows))
