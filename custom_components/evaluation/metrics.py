@@ -67,7 +67,7 @@ def bounding_box(mask: np.ndarray, *, margin: int = 0) -> tuple[slice, ...] | No
         if not occupied.size:
             return None
         box.append(slice(max(occupied[0] - margin, 0), occupied[-1] + 1 + margin))
-        mask = mask[box[-1]].any(axis=0)
+        mask = np.asarray(mask[box[-1]].any(axis=0))
     return tuple(box)
 
 

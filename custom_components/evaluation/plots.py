@@ -81,7 +81,7 @@ def _panels(count: int, path: Path, *, size: tuple[float, float]) -> Iterator[li
     columns = 2 if count == 4 else min(count, _PANELS_ACROSS)
     rows = math.ceil(count / columns)
     # Without parse_math, a pair of dollar signs in a user's name stays text.
-    style = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+    style: dict = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
     with rc_context(style):
         figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
         yield [figure.add_subplot(rows, columns, index + 1) for index in range(count)]

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from custom_components.io.records import Eye
+from custom_components.measure.disc_field import is_cut_by_field
 from custom_components.measure.disc_outline import Region, find_outline
 from custom_components.measure.disc_rim import RIM_COLUMNS, measure_rim
 
@@ -47,13 +48,15 @@ class DiscMeasurement:
     doubts: tuple[str, ...]
 
 
-def measure_disc(mask: np.ndarray, *, eye: Eye | None = None) -> DiscMeasurement:
+def measure_disc(mask: np.ndarray, *, eye: Eye | None = None, pixels: np.ndarray | None = None) -> DiscMeasurement:
     """Measure the largest disc of a mask and the largest cup inside it.
 
     Args:
         mask: (row, column) on the upright photograph's own grid: 0 background, 1 rim, 2 cup, or UNDIVIDED for a
             disc whose cup was not drawn.
         eye: Tells nasal from temporal.
+        pixels: The photograph, uint8 (row, column, RGB) and perhaps reduced. With it, a disc that is cut by the
+            edge of the round field is doubted too.
 
     Raises:
         UserError: The mask has no disc.
@@ -68,7 +71,10 @@ def measure_disc(mask: np.ndarray, *, eye: Eye | None = None) -> DiscMeasurement
         columns |= _sizes("cup", cup) | measure_rim(disc, cup, eye) | {"rim_area_px": disc.area - cup.area}
         for ratio, size in (("vcdr", "height"), ("hcdr", "width"), ("area_cdr", "area")):
             columns[ratio] = round(columns[f"cup_{size}_px"] / columns[f"disc_{size}_px"], 4)
-    return DiscMeasurement(columns, outline.doubts + _anatomy_doubts(disc, cup))
+    doubts = outline.doubts + _anatomy_doubts(disc, cup)
+    if pixels is not None and is_cut_by_field(outline, pixels, mask.shape):
+        doubts = ("the disc is cut by the edge of the camera's field", *doubts)
+    return DiscMeasurement(columns, doubts)
 
 
 def _sizes(name: str, region: Region) -> dict[str, int]:

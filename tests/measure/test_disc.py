@@ -110,6 +110,17 @@ def test_doubts(mask, doubt):
     assert result.columns["vcdr"] is not None
 
 
+@pytest.mark.parametrize("brightness", [30, 120])
+@pytest.mark.parametrize("reduction", [1, 2])
+@pytest.mark.parametrize(("field_radius", "cut"), [(135, True), (170, False)])
+def test_a_disc_cut_by_the_round_field_is_seen_in_the_photograph(field_radius, cut, reduction, brightness):
+    field = ellipse(SHAPE, (100, 85), (field_radius, field_radius))
+    mask = disc_mask() * field
+    red = np.where(field, brightness * np.where(mask, 2, 1), 3).astype(np.uint8)[::reduction, ::reduction]
+    doubts = measure_disc(mask, pixels=np.dstack([red, red // 2, red // 4])).doubts
+    assert doubts == ("the disc is cut by the edge of the camera's field",) * cut
+
+
 @pytest.mark.parametrize("value", [RIM, UNDIVIDED])
 def test_a_disc_without_a_cup_has_sizes_but_no_ratios(value):
     result = measure_disc(disc_mask(cup=None) * np.uint8(value), eye="left")
@@ -130,7 +141,7 @@ def test_any_scribble_gives_ratios_in_range_and_a_doubt():
     for _ in range(200):
         mask = generator.integers(3, size=generator.integers(1, 12, 2), dtype=np.uint8)
         mask[0, 0] = CUP
-        result = measure_disc(mask, eye="right")
+        result = measure_disc(mask, eye="right", pixels=np.dstack([mask * 100] * 3))
         assert result.doubts
         for key in ("vcdr", "hcdr", "area_cdr", "rim_to_disc_ratio"):
             assert result.columns[key] is None or 0 <= result.columns[key] <= 1
