@@ -65,13 +65,16 @@ def figures_of(cases: CaseSet, modality: Modality) -> list[Figure]:
 
 
 def _score_figures(cases: CaseSet) -> Iterator[Figure]:
-    for name in CLASS_NAMES:
-        labelled = np.isfinite(cases.numbers(score_column("dice", name)))
+    has_dice = np.isfinite([cases.numbers(score_column("dice", name)) for name in CLASS_NAMES])
+    # A file that could not be read has no scores at all, and must not vanish from the count.
+    unread = cases.has_status("failed") & ~has_dice.any(axis=0)
+    for name, labelled in zip(CLASS_NAMES, has_dice, strict=True):
         for metric, unit in METRICS if labelled.any() else ():
             column = score_column(metric, name, unit)
             # A case whose distances are in the other unit is not missing from this one.
             elsewhere = np.isfinite(cases.numbers(score_column(metric, name, "px" if unit == "mm" else "mm")))
             expected = labelled & ~elsewhere & [column in row for row in cases.rows]
+            expected |= unread & expected.any()
             yield _bootstrapped(cases, column, "mean", statistics.mean, expected, cases.numbers(column))
             if metric == "dice":
                 yield _bootstrapped(cases, column, "median", statistics.median, expected, cases.numbers(column))

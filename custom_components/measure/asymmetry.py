@@ -7,9 +7,6 @@ from typing import Any
 
 Row = MutableMapping[str, Any]
 
-# Two manifests may both have a patient "1", and eyes are comparable only at one visit.
-_SAME_PERSON_AND_DAY = ("set", "patient", "visit")
-
 
 def add_asymmetry(rows: Iterable[Row]) -> None:
     """Add `vcdr_asymmetry` and `asymmetry_basis` to every row, in place.
@@ -24,7 +21,9 @@ def add_asymmetry(rows: Iterable[Row]) -> None:
     for row in rows:
         row.update(vcdr_asymmetry=None, asymmetry_basis=None)
         if row.get("patient"):
-            patients[tuple(row.get(column) or "" for column in _SAME_PERSON_AND_DAY)].append(row)
+            visit = next((row[column] for column in row if column.strip().lower() == "visit"), None)
+            # Two manifests may both have a patient "1", and eyes are comparable only at one visit.
+            patients[row.get("set") or "", row["patient"], visit or ""].append(row)
     for own_rows in patients.values():
         right, left = _best_rows(own_rows, "right"), _best_rows(own_rows, "left")
         if not (right and left):

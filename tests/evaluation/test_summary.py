@@ -90,6 +90,13 @@ def test_millimetres_and_pixels_are_summarised_apart(tmp_path):
     assert [(row["value"], row["n"], row["missing"]) for row in found] == [(0.03, 1, 0), (3, 1, 0)]
 
 
+def test_an_unreadable_file_is_counted_as_missing(tmp_path):
+    rows = [{"status": "ok", "dice_disc": 0.9}, {"status": "ok"}, {"status": "failed"}]
+    summary = summarise(rows, "fundus", tmp_path)
+    assert [summary["cases", "dice_disc", "mean"][key] for key in ("value", "n", "missing")] == [0.9, 1, 1]
+    assert ("cases", "hd_disc_px", "mean") not in summary
+
+
 def test_an_unclear_diagnosis_is_left_out_with_a_warning(tmp_path, caplog):
     rows = [{"vcdr": 0.5, "glaucoma": text} for text in ("1", "", "suspect")]
     figure = summarise(rows, "fundus", tmp_path)["cases", "glaucoma_by_vcdr", "AUC"]

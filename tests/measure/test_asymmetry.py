@@ -35,7 +35,7 @@ def test_a_doubtful_eye_is_named():
         photograph("left", ""),
         photograph("left", 0.5, "failed"),
         photograph("left", 0.5, patient="07"),
-        photograph("left", 0.5, visit="month 6"),
+        photograph("left", 0.5, Visit="month 6"),
         photograph("left", 0.5, set="another study"),
     ],
 )
