@@ -1,0 +1,138 @@
+"""One call from a path or an array to a mask and its measurements. docs/python.md has examples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from monai.bundle import ConfigParser
+
+from custom_components.errors import UserError
+from custom_components.io.records import Case, Photograph, Scan
+from custom_components.labels import Modality
+from custom_components.transforms.outputs import CENTRE_COLUMNS
+from custom_components.workflows.batch_inputs import list_items
+from custom_components.workflows.batch_options import read_centre, read_eye, read_order, read_spacing
+from custom_components.workflows.bundles import config_file, own_config
+
+__all__ = ["Segmentation", "segment_photograph", "segment_scan"]
+
+Source = str | Path | np.ndarray
+_ARRAY = Case(name="array", path=Path("array"))
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """What one input gave.
+
+    Attributes:
+        mask: uint8 labels: (row, column) for a photograph, (B-scan, depth, width) for a scan. None if `failed`.
+        status: `ok`, `review` or `failed`.
+        measurements: By their columns in results.csv. None is not measured.
+        sectors: The rows of etdrs.csv.
+    """
+
+    mask: np.ndarray | None
+    status: str
+    reason: str
+    measurements: dict[str, Any]
+    sectors: list[dict[str, Any]]
+
+
+def segment_photograph(
+    photograph: Source,
+    *,
+    eye: str | None = None,
+    bundle: str = "fundus_student",
+    weights: str | Path | None = None,
+    device: str | None = None,
+) -> Segmentation:
+    """Segment and measure the disc and cup in a file, or in a uint8 (row, column, RGB) array.
+
+    Raises:
+        UserError: The input cannot be read, or an option is wrong.
+    """
+    if not isinstance(photograph, np.ndarray):
+        return _segment(_only_item(photograph, "fundus", eye=eye), bundle, weights, device, stack=False)
+    _check_array(photograph, photograph.ndim == 3 and photograph.shape[2] == 3, "(row, column, RGB)")
+    given = Photograph(photograph, (len(photograph), photograph.shape[1]), read_eye(eye), "user" if eye else "")
+    return _segment({"case": _ARRAY, "photograph": given}, bundle, weights, device, stack=False)
+
+
+def segment_scan(
+    scan: Source,
+    *,
+    spacing_um: Any = None,
+    eye: str | None = None,
+    order: str | None = None,
+    centre: tuple[float, float] | None = None,
+    bundle: str = "oct_defn",
+    weights: str | Path | None = None,
+    device: str | None = None,
+) -> Segmentation:
+    """Segment and measure an OCT file, a folder of B-scans, or a uint8 (B-scan, depth, width) or (depth, width) array.
+
+    Args:
+        spacing_um: (axial, lateral, between B-scans), or the first two.
+        order: `superior_first` or `inferior_first`.
+        centre: (B-scan, column) of the ETDRS grid's centre, in place of the hole or the fovea.
+
+    Raises:
+        UserError: The input cannot be read, or an option is wrong.
+    """
+    item: dict[str, Any]
+    if isinstance(scan, np.ndarray):
+        _check_array(scan, scan.ndim in (2, 3) and scan.shape[-1] > 4, "(B-scan, depth, width) or (depth, width)")
+        stated = {"spacing_source": "" if spacing_um is None else "user", "eye_source": "user" if eye else ""}
+        pixels = scan.reshape(-1, *scan.shape[-2:])
+        given = Scan(pixels, read_spacing(spacing_um), read_eye(eye), read_order(order), **stated)  # type: ignore[arg-type]
+        item = {"case": _ARRAY, "scan": given}
+    else:
+        item = _only_item(scan, "oct", spacing_um=spacing_um, eye=eye, order=order)
+    if point := read_centre(centre):
+        item["case"] = replace(item["case"], columns=dict(zip(CENTRE_COLUMNS, map(str, point), strict=True)))
+    return _segment(item, bundle, weights, device, stack=True)
+
+
+def _check_array(array: np.ndarray, has_right_shape: bool, axes: str) -> None:
+    if array.dtype != np.uint8 or not has_right_shape or not array.size:
+        raise UserError(f"The array is {array.dtype} of shape {array.shape}; give uint8 (0 to 255) of shape {axes}.")
+
+
+def _only_item(path: str | Path, modality: Modality, **stated: Any) -> dict[str, Any]:
+    first, *others = list_items(Path(path), modality, **stated)
+    if others:
+        raise UserError(f"{path} holds {len(others) + 1} inputs; give one, or run them as a batch with run_bundle.")
+    if first["case"].problem:
+        raise UserError(first["case"].problem)
+    return first
+
+
+def _segment(
+    item: dict[str, Any], bundle: str, weights: str | Path | None, device: str | None, *, stack: bool
+) -> Segmentation:
+    weights = Path(weights).resolve() if weights else None
+    with own_config():
+        # A file that training has rewritten since the last call is loaded again.
+        part = _parts(bundle, weights, weights.stat().st_mtime_ns if weights and weights.exists() else 0, device)
+        item = part("preprocessing")(item)
+        with torch.no_grad():
+            images = item["image"][None] if stack else [item["image"]]
+            item["pred"] = part("inferer")(images, part("network").eval())[0]
+        item = part("postprocessing")(item)
+    measurements = dict(item["result"])
+    status, reason = measurements.pop("status"), measurements.pop("reason")
+    sectors = getattr(item.get("measurement"), "sectors", [])
+    return Segmentation(None if status == "failed" else item["pred"], status, reason, measurements, sectors)
+
+
+@lru_cache(maxsize=4)
+def _parts(bundle: str, weights: Path | None, modified: int, device: str | None) -> Callable[[str], Any]:
+    """The bundle's inference config, which builds each id once."""
+    config = config_file(bundle, "inference")
+    options = {"bundle_root": config.parents[1], "weights": weights, "device": device}
+    parser = ConfigParser(ConfigParser.load_config_file(config) | {key: v for key, v in options.items() if v})
+    return parser.get_parsed_content

@@ -1,0 +1,125 @@
+"""The `retina-bundles` command: a short way to run the bundles' own configs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from custom_components import __version__
+from custom_components.errors import UserError
+from custom_components.workflows.bundles import run_bundle
+
+_EXAMPLES = """examples:
+  retina-bundles demo
+  retina-bundles fundus photos/ -o results/
+  retina-bundles oct scan.tif -o results/ --spacing_um 3.87,11.4,123 --eye right
+
+For research, not for diagnosis."""
+_BATCH_NOTE = (
+    "The same command resumes a stopped run, and measures masks that were corrected in place. "
+    "The exit status is 1 if any input could not be processed."
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    try:
+        options.pop("action")(**options)
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. The same command resumes.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="retina-bundles",
+        description="Measure the optic disc and cup in photographs, and macular holes and edema in OCT.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, action: Any, summary: str, output: str, default: str | None = None) -> Any:
+        sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        sub.set_defaults(action=action)
+        where = {"default": Path(default), "help": f"{output} (default: {default})"} if default else {"help": output}
+        sub.add_argument("-o", "--output", type=Path, required=action is _batch, metavar="OUT", **where)  # type: ignore[arg-type]
+        return sub
+
+    fundus = command("fundus", _batch, "measure the disc and cup in fundus photographs", "folder for the results")
+    _add_batch_options(fundus, "PHOTOS", ("fundus_student", "fundus_teacher"), "overlays and the review page")
+
+    scans = command("oct", _batch, "measure the retina, edema and macular hole in OCT scans", "folder for the results")
+    _add_batch_options(scans, "SCANS", ("oct_defn",), "reports and meshes")
+    scans.add_argument("--no-meshes", dest="meshes", action="store_false", default=None, help="skip GLB and STL files")
+    scans.add_argument("--spacing_um", "--spacing-um", metavar="A,L,B", help="axial, lateral and between B-scans")
+    scans.add_argument("--order", choices=("superior_first", "inferior_first"), help="where the first B-scan lies")
+    scans.add_argument("--centre", metavar="BSCAN,COLUMN", help="of the ETDRS grid, from 0 (default: hole or fovea)")
+
+    command("demo", _demo, "run the shipped weights on a photograph and a synthetic scan", "folder", "output/demo")
+
+    summary = "list what each file is, with its eye, spacing and problems; no model runs"
+    inventory = command("inventory", _inventory, summary, "CSV file to write", "inventory.csv")
+    inventory.add_argument("source", type=Path, metavar="FILES", help="a file, a folder or a CSV manifest")
+
+    summary = "compare evaluation runs, with paired tests of the first against each other"
+    compare = command("compare", _compare, summary, "folder", "output/comparison")
+    compare.add_argument("runs", nargs="+", metavar="[NAME=]RUN", help="output folders of two or more evaluations")
+    return parser
+
+
+def _add_batch_options(parser: argparse.ArgumentParser, inputs: str, bundles: Sequence[str], pictures: str) -> None:
+    parser.epilog = _BATCH_NOTE
+    parser.set_defaults(job="inference")
+    add, add_job = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    add("dataset_dir", type=Path, nargs="+", metavar=inputs, help="files, folders or CSV manifests")
+    add_job("--evaluate", dest="job", action="store_const", const="evaluation", help="score against the labels")
+    add_job("--measure", dest="job", action="store_const", const="measurement", help="measure the labels; no network")
+    add("--eye", metavar="{right,left}", help="for inputs whose manifest row gives none")
+    add("--bundle", choices=bundles, default=bundles[0], help="default: %(default)s")
+    add("--weights", type=Path, metavar="MODEL.pt", help="default: the bundle's own")
+    add("--device", help="cpu, cuda or cuda:N (default: CUDA when there is one)")
+    add("--no-report", dest="report", action="store_false", default=None, help=f"skip {pictures}")
+
+
+def _batch(bundle: str, job: str, output: Path, **options: Any) -> None:
+    run_bundle(bundle, job, output_dir=output, **options)
+
+
+def _demo(output: Path) -> None:
+    from custom_components.demo import run_demo
+
+    run_demo(output)
+
+
+def _inventory(source: Path, output: Path) -> None:
+    from custom_components.io.inventory import inventory
+    from custom_components.io.tables import write_table
+
+    if output.resolve() == source.resolve():
+        raise UserError(f"{output}: the inventory would replace its own input; name another file with -o.")
+    rows = list(inventory(source))
+    write_table(rows, output)
+    print(f"{len(rows)} inputs are listed in {output}")
+
+
+def _compare(runs: list[str], output: Path) -> None:
+    from custom_components.evaluation.comparison import write_comparison
+
+    tables: dict[str, Path] = {}
+    for run in runs:
+        name, _, path = ("", "", run) if Path(run).exists() else run.rpartition("=")
+        if (name := name or path) in tables:
+            raise UserError(f"{name} is named twice; give each run once.")
+        tables[name] = Path(path) / "results.csv" if Path(path).is_dir() else Path(path)
+    print(write_comparison(tables, output))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,172 @@
+"""MONAI's evaluator for long batches of files: one bad file stops nothing, and files move while the network runs."""
+
+import errno
+import logging
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from ignite.engine import Engine
+from monai.data import Dataset
+from monai.engines import Evaluator, IterationEvents
+from tqdm import tqdm
+
+from custom_components.errors import UserError
+from custom_components.workflows.options import user_error_in
+from custom_components.workflows.ranks import join_ranks
+from custom_components.workflows.results import Results, Task
+
+Item = dict[str, Any]
+Step = Callable[[Item], Item]
+# An item, or what went wrong with it.
+Loaded = tuple[Task, Item | Exception]
+
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_MOST_THREADS = 8  # more only queue for Python's lock
+
+logger = logging.getLogger(__name__)
+
+
+class BatchEvaluator(Evaluator):
+    """Runs the unfinished items of `dataset` through the network, `postprocessing` and `results`.
+
+    Args:
+        dataset: Its items have a `case`, and gain an `image` from its transform.
+        network: None where the data set's transform supplies `pred`.
+        corrections: Takes the place of the network and `postprocessing` for a mask that was corrected in place.
+        stack: Give the inferer one tensor, not a list of pictures of any sizes.
+        threads: How many read, and how many more measure and write. 0 chooses from the cores.
+    """
+
+    def __init__(
+        self,
+        *,
+        device: torch.device | str,
+        dataset: Dataset,
+        postprocessing: Step,
+        results: Results,
+        network: torch.nn.Module | None = None,
+        inferer: Any = None,
+        corrections: Step | None = None,
+        batch_size: int = 1,
+        stack: bool = False,
+        threads: int = 0,
+        val_handlers: Sequence | None = None,
+    ) -> None:
+        if not (isinstance(batch_size, int) and batch_size > 0 and isinstance(threads, int) and threads >= 0):
+            raise UserError(f"--batch_size is {batch_size} and --threads is {threads}; give whole numbers, such as 4.")
+        super().__init__(device, val_data_loader=[], val_handlers=val_handlers, decollate=False)
+        self.dataset, self.network, self.inferer, self.results = dataset, network, inferer, results
+        self.postprocessing, self.corrections = postprocessing, corrections or postprocessing
+        self.batch_size, self.stack = batch_size, stack
+        self.threads = threads or min(max((os.cpu_count() or 1) // 2, 1), _MOST_THREADS)
+
+    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
+        cases = [item["case"] for item in self.dataset.data]
+        with _naming_disk_faults(), join_ranks() as ranks, self.results.open(cases, ranks) as tasks:
+            if not tasks:
+                return
+            self._saving: deque[Future] = deque()
+            self._progress = tqdm(
+                total=len(tasks), unit="input", disable=ranks.rank > 0, mininterval=0.2 if sys.stderr.isatty() else 30
+            )
+            with self._progress, _pool(self.threads) as readers, _pool(self.threads) as self._writers:
+                self.data_loader = self._batches(tasks, readers)
+                self.state.epoch_length = -(-len(tasks) // self.batch_size)
+                super().run(global_epoch)
+                self._wait_for_saving(at_most=0)
+
+    def _batches(self, tasks: list[Task], readers: ThreadPoolExecutor) -> Iterator[list[Loaded]]:
+        """Reads one batch ahead and no further, which keeps memory flat."""
+        ahead = [readers.submit(self._load, task) for task in tasks[: self.batch_size]]
+        for start in range(self.batch_size, len(tasks) + self.batch_size, self.batch_size):
+            current, ahead = ahead, [readers.submit(self._load, t) for t in tasks[start : start + self.batch_size]]
+            yield [future.result() for future in current]
+
+    def _load(self, task: Task) -> Loaded:
+        try:
+            if task.case.problem:
+                raise UserError(task.case.problem)
+            self.results.inspect(task)
+            item: Any = self.dataset[task.index]
+            return task, item | {"corrected": task.corrected}
+        except Exception as error:
+            return task, error
+
+    def _iteration(self, engine: Engine, batchdata: Any) -> Any:
+        batch: list[Loaded] = list(batchdata)
+        if self.network is not None:
+            wanted = [i for i, (task, item) in enumerate(batch) if isinstance(item, dict) and not task.corrected]
+            for index, item in zip(wanted, self._predict([batchdata[i][1] for i in wanted]), strict=True):
+                batch[index] = batch[index][0], item
+        engine.state.output = batch  # type: ignore[assignment]
+        engine.fire_event(IterationEvents.FORWARD_COMPLETED)
+        self._wait_for_saving(at_most=self.batch_size - 1)
+        self._saving += [self._writers.submit(self._save, *loaded) for loaded in batch]
+        engine.fire_event(IterationEvents.MODEL_COMPLETED)
+        return batch
+
+    def _predict(self, items: list[Item]) -> list[Item | Exception]:
+        """The items with their `pred`. If the batch fails they go one by one, so that only the culprit does."""
+        if not items:
+            return []
+        try:
+            images = [item["image"] for item in items]
+            with self.mode(self.network):
+                predictions = self.inferer(torch.stack(images) if self.stack else images, self.network)
+            return [item | {"pred": pred} for item, pred in zip(items, predictions, strict=True)]
+        except Exception as error:
+            return [error] if len(items) == 1 else [self._predict([item])[0] for item in items]
+
+    def _save(self, task: Task, item: Item | Exception) -> None:
+        try:
+            if isinstance(item, Exception):
+                raise item
+            self.results.save(task, (self.corrections if task.corrected else self.postprocessing)(item))
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in _DISK_FAULTS:
+                raise
+            logger.debug("%s failed", task.case.name, exc_info=True)
+            self.results.fail(task, _reason(error, task))
+
+    def _wait_for_saving(self, *, at_most: int) -> None:
+        while self._saving and (len(self._saving) > at_most or self._saving[0].done()):
+            self._saving.popleft().result()
+            self._progress.update()
+
+
+def _reason(error: BaseException, task: Task) -> str:
+    """One line that names the file, from under MONAI's wrappers."""
+    if mistake := user_error_in(error):
+        text = str(mistake)
+    else:
+        while error.__cause__:
+            error = error.__cause__
+        text = f"{type(error).__name__}: {error}"
+    text = " ".join(text.splitlines())
+    return text if task.case.path.name in text else f"{task.case.name}: {text}"
+
+
+@contextmanager
+def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _naming_disk_faults() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{error.filename or 'The output folder'}: {error.strerror or error}; close any program that has it open, "
+            "or choose an --output_dir that can be written. The same command then resumes."
+        ) from error

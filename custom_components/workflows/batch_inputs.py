@@ -1,0 +1,101 @@
+"""Lists the inputs of a batch, and gives each its own name among the outputs."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from custom_components.errors import UserError
+from custom_components.io.cases import list_cases
+from custom_components.io.files import suffix
+from custom_components.io.records import Case
+from custom_components.labels import Modality
+from custom_components.workflows.batch_options import read_eye, read_order, read_spacing
+
+STATE_FOLDER = ".retina-bundles"  # marks an output folder
+MASKS, OVERLAYS, REPORTS, ASSETS = "masks", "overlays", "reports", "assets"
+OWN_FOLDERS = (MASKS, OVERLAYS, REPORTS, ASSETS, STATE_FOLDER)
+OWN_FILES = (
+    *("results.csv", "etdrs.csv", "review.html", "index.html"),
+    *("summary.csv", "summary.md", "roc.csv", "roc.png", "box_plots.png", "bland_altman.png"),
+)
+_MAX_NAME_BYTES = 150
+_UNSAFE = re.compile(r'[<>:"|?*#%~\x00-\x1f]')
+
+
+def list_items(
+    dataset_dir: str | Path | Sequence[str | Path] | None,
+    modality: Modality,
+    *,
+    spacing_um: Any = None,
+    eye: Any = None,
+    order: Any = None,
+) -> list[dict[str, Any]]:
+    """A MONAI data list of `image` and `case`, without the masks and pictures that earlier runs left among them."""
+    if not dataset_dir:
+        raise UserError("No inputs were named; give a file, a folder or a CSV manifest as --dataset_dir.")
+    spacing, eye, order = read_spacing(spacing_um), read_eye(eye), read_order(order)
+    cases = _without_outputs(list_cases(dataset_dir, modality, spacing=spacing, eye=eye, order=order))
+    if not cases:
+        raise UserError(f"{dataset_dir}: no {modality} images were found; check the path.")
+    return [{"image": str(case.path), "case": case} for case in cases]
+
+
+def _without_outputs(cases: list[Case]) -> list[Case]:
+    @cache
+    def is_output(folder: Path, source: Path) -> bool:
+        if folder == source or not folder.is_relative_to(source):
+            return False
+        return (
+            (folder.parent / STATE_FOLDER).is_dir() and folder.name in OWN_FOLDERS or is_output(folder.parent, source)
+        )
+
+    def is_beside_results(path: Path) -> bool:
+        return path.name in OWN_FILES and (path.parent / STATE_FOLDER).is_dir()
+
+    return [
+        case
+        for case in cases
+        if not is_output(case.path if case.path.name in OWN_FOLDERS else case.path.parent, Path(case.source))
+        and not is_beside_results(case.path)
+    ]
+
+
+def set_names(cases: Iterable[Case]) -> dict[str, str]:
+    """For each source, the shortest ending of its path that tells it from the others."""
+    places = {source: _place(Path(source)) for source in {case.source for case in cases}}
+    distinct = set(places.values())
+    length = next(n for n in count(1) if len({place.parts[-n:] for place in distinct}) == len(distinct))
+    return {source: "/".join(place.parts[-length:]).lstrip("/") for source, place in places.items()}
+
+
+def _place(source: Path) -> Path:
+    """A folder stands for its manifest.csv and for the loose files in it."""
+    source = source.resolve()
+    is_named_list = suffix(source) in (".csv", ".json") and source.stem.lower() != "manifest"
+    return source if source.is_dir() else source.with_suffix("") if is_named_list else source.parent
+
+
+def case_ids(cases: Iterable[Case], sets: dict[str, str]) -> Iterator[str]:
+    """Identities that last when the data move, or when other cases are added."""
+    seen: Counter[tuple] = Counter()
+    for case in cases:
+        identity = (sets.get(case.source, ""), case.name, case.series)
+        seen[identity] += 1
+        yield json.dumps([*identity, seen[identity]])
+
+
+def free_stem(case: Case, set_name: str, taken: set[str]) -> str:
+    """A relative path without suffix that mirrors the case's name. Adds it to `taken`, which ignores letter case."""
+    ending = suffix(case.path) if not case.path.is_dir() else ""
+    name = case.name[: -len(ending)] if ending and case.name.lower().endswith(ending) else case.name
+    parts = [_UNSAFE.sub("_", part).strip(". ") for part in re.split(r"[\\/]", f"{set_name}/{name}")]
+    kept = [part.encode(errors="replace")[:_MAX_NAME_BYTES].decode(errors="ignore") for part in parts if part]
+    wanted = "/".join(kept) or "input"
+    stem = next(s for n in count(1) if (s := wanted if n == 1 else f"{wanted}-{n}").casefold() not in taken)
+    taken.add(stem.casefold())
+    return stem

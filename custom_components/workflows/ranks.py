@@ -1,0 +1,51 @@
+"""The processes of a torchrun launch. Without torchrun there is one, and nothing here does anything."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+
+Value = TypeVar("Value")
+_PATIENCE = timedelta(days=2)  # a rank with easy cases waits for the slowest one
+
+
+def default_device() -> torch.device:
+    """This process's own GPU if there is any, else the CPU."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+
+
+@dataclass(frozen=True)
+class Ranks:
+    rank: int = 0
+    size: int = 1
+
+    def from_first(self, value: Value) -> Value:
+        """Rank 0's value, once it has one."""
+        box = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(box)
+        return box[0]
+
+    def wait_for_all(self) -> None:
+        if self.size > 1:
+            dist.barrier()
+
+
+@contextmanager
+def join_ranks() -> Iterator[Ranks]:
+    """Only short messages pass between the ranks, so gloo serves on GPUs too."""
+    starts_group = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized()
+    if starts_group:
+        dist.init_process_group("gloo", timeout=_PATIENCE)
+    try:
+        yield Ranks(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else Ranks()
+    finally:
+        if starts_group:
+            dist.destroy_process_group()

@@ -1,0 +1,178 @@
+"""The results of a batch: which cases are still to do, and saving each one so that it need not be done again."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from custom_components import __version__
+from custom_components.io.records import Case
+from custom_components.transforms.outputs import read_label
+from custom_components.workflows import output_folder, resume
+from custom_components.workflows.batch_inputs import STATE_FOLDER, case_ids, free_stem, set_names
+from custom_components.workflows.journal import Journal
+from custom_components.workflows.mask_store import MaskStore
+from custom_components.workflows.ranks import Ranks
+from custom_components.workflows.results_table import write_results
+from custom_components.workflows.writers import Writer
+
+
+@dataclass
+class Task:
+    """One case on its way through a run. `index` is its place in the data set."""
+
+    index: int
+    id: str
+    case: Case
+    set_name: str
+    fingerprints: Sequence[resume.Fingerprint] = ()
+    corrected: Path | None = None
+
+
+class Results:
+    """An output folder. docs/batches.md describes its files and the rules of resuming.
+
+    Args:
+        job: `inference` stores masks, and measures those that were corrected in place. `evaluation` stores masks
+            and scores them. `measurement` takes each case's label as its mask.
+        weights: The file whose hash goes in the rows.
+    """
+
+    def __init__(
+        self,
+        output_dir: str | Path,
+        writer: Writer,
+        *,
+        job: Literal["inference", "evaluation", "measurement"] = "inference",
+        weights: str | Path | None = None,
+    ) -> None:
+        self.folder, self.writer, self.job, self.weights = Path(output_dir).resolve(), writer, job, weights
+
+    @contextmanager
+    def open(self, cases: Sequence[Case], ranks: Ranks) -> Iterator[list[Task]]:
+        """Yields this rank's unfinished tasks. Once all ranks leave the block, the first writes the tables."""
+        self.weights_digest = resume.file_digest(Path(self.weights)) if self.weights else None
+        self.run_key = resume.run_key(self.weights_digest)
+        self.journal = Journal(self.folder / STATE_FOLDER, ranks.rank)
+        labels = [case.label for case in cases if case.label and self.job != "inference"]
+        self.masks = MaskStore(self.folder, self.journal, labels)
+        names = set_names(cases)
+        sets = names if len(set(names.values())) > 1 else {}
+        tasks = {
+            id: Task(index, id, case, (names if self.job == "evaluation" else sets).get(case.source, ""))
+            for index, (id, case) in enumerate(zip(case_ids(cases, sets), cases, strict=True))
+        }
+        with ExitStack() as stack:
+            pending = []
+            if ranks.rank == 0:
+                output_folder.refuse_inputs_in_the_way(self.folder, cases)
+                stack.enter_context(output_folder.locked(self.folder))
+                pending = self._prepare(list(tasks.values()), sets)
+            pending = ranks.from_first(pending)
+            if ranks.rank > 0:
+                self.journal.load()
+            yield [tasks[id] for id in pending[ranks.rank :: ranks.size]]
+            ranks.wait_for_all()
+            if ranks.rank == 0:
+                self._conclude(list(tasks.values()), len(pending), reload=ranks.size > 1)
+
+    def inspect(self, task: Task) -> None:
+        """Note the state of the task's files. It comes before reading them, so a later change is never missed."""
+        known = (self.journal.get(task.id, "result") or {}).get("fingerprints") or (None, None)
+        label = None if self.job == "inference" else task.case.label
+        task.fingerprints = [resume.fingerprint(task.case.path, known[0]), resume.fingerprint(label, known[1])]
+        if self.job == "inference":
+            task.corrected = self.masks.corrected(task.id, task.fingerprints[0][1])
+
+    def save(self, task: Task, item: Mapping[str, Any]) -> None:
+        """Write a measured item's files, and then the record that says they are complete."""
+        row, stem = dict(item["result"]), self.journal.get(task.id, "stem")
+        is_refused, is_ours = row["status"] == "failed", not (task.corrected or self.job == "measurement")
+        if self.job == "evaluation" and task.case.label:
+            row |= self._scores(item, is_refused)
+        self._forget(task, keep_masks=not (is_refused and is_ours))
+        mask = task.corrected or (None if is_ours else task.case.label)
+        if is_ours and not is_refused:
+            staged = self.writer.write_mask(item, output_folder.staging_folder(self.folder) / uuid.uuid4().hex)
+            mask, kept = self.masks.put(task.id, staged, stem, task.fingerprints[0][1])
+            if kept:
+                note = f"{self._relative(kept)} was edited or is not ours, so it was kept and is not measured here"
+                row["reason"] = "; ".join(filter(None, [row["reason"], note]))
+        row["mask_source"] = mask and ("model" if is_ours else "corrected" if task.corrected else "label")
+        row["weights_sha256"] = self.weights_digest if is_ours else None
+        origin = f"weights {row['weights_sha256'][:12]}" if row["weights_sha256"] else f"{row['mask_source']} mask"
+        pictures = self.writer.write_pictures(item, self.folder, stem, f"retina-bundles {__version__}, {origin}")
+        row |= {column: path and self._relative(path) for column, path in {"mask": mask, **pictures}.items()}
+        record = {
+            "key": resume.case_key(self.run_key, task.case),
+            "fingerprints": task.fingerprints,
+            "mask_digest": resume.file_digest(mask) if mask and self.job != "measurement" else None,
+            "pictures": [row[column] for column in pictures if row[column]],
+            "sectors": getattr(item.get("measurement"), "sectors", []),
+        }
+        self.journal.set(task.id, "result", record | {"row": row})
+
+    def fail(self, task: Task, reason: str) -> None:
+        """Record a case that could not be processed. Without a key, the next run tries it again."""
+        self._forget(task, keep_masks=self.job == "measurement")
+        self.journal.set(task.id, "result", {"row": {"status": "failed", "reason": reason}})
+
+    def _prepare(self, tasks: list[Task], sets: dict[str, str]) -> list[str]:
+        self.journal.load()
+        output_folder.remove_unfinished_files(self.folder, among_cases=self.journal.was_interrupted)
+        output_folder.remove_batch_files(self.folder, self.journal)
+        taken = {stem.casefold() for stem in self.journal.all_of("stem")}
+        for task in tasks:
+            if self.journal.get(task.id, "stem") is None:
+                stem = free_stem(task.case, sets.get(task.case.source, ""), taken)
+                self.journal.set(task.id, "stem", stem, at_merge=True)
+        pending = [task.id for task in tasks if not self._is_done(task)]
+        self.journal.merge()
+        return pending
+
+    def _is_done(self, task: Task) -> bool:
+        record = self.journal.get(task.id, "result") or {}
+        if record.get("key") != resume.case_key(self.run_key, task.case):
+            return False
+        try:
+            self.inspect(task)
+            mask = record["mask_digest"] and self.folder / record["row"]["mask"]
+            if mask and resume.file_digest(mask) != record["mask_digest"]:
+                return False
+        except OSError:
+            return False
+        if task.fingerprints != record["fingerprints"]:
+            if [content for _, content in task.fingerprints] != [content for _, content in record["fingerprints"]]:
+                return False
+            if self.job == "measurement" and task.case.label:
+                record["row"]["mask"] = self._relative(task.case.label)
+            self.journal.set(task.id, "result", record | {"fingerprints": task.fingerprints}, at_merge=True)
+        return task.corrected in (None, mask) and all((self.folder / name).exists() for name in record["pictures"])
+
+    def _forget(self, task: Task, *, keep_masks: bool) -> None:
+        if record := self.journal.get(task.id, "result"):
+            for name in record.get("pictures", ()):
+                (self.folder / name).unlink(missing_ok=True)
+            self.journal.set(task.id, "result", None)
+        if not keep_masks:
+            self.masks.discard(task.id)
+
+    def _scores(self, item: Mapping[str, Any], is_refused: bool) -> dict[str, Any]:
+        from custom_components.evaluation.scores import score_case
+
+        spacing = item["scan"].spacing if "scan" in item else None
+        label = read_label(item, item["case"])
+        return score_case(None if is_refused else item["pred"], label, self.writer.modality, spacing=spacing)
+
+    def _conclude(self, tasks: list[Task], fresh: int, *, reload: bool) -> None:
+        if reload:
+            self.journal.load()
+        self.journal.merge()
+        records = ((task.case, task.set_name, self.journal.get(task.id, "result")) for task in tasks)
+        write_results(records, self.writer, self.folder, fresh=fresh, with_summary=self.job == "evaluation")
+
+    def _relative(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.folder)).as_posix()

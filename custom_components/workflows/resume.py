@@ -1,0 +1,76 @@
+"""Everything that a result depends on, as digests: when one changes, the result is stale."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import astuple
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from custom_components.io.files import suffix, visible_files
+from custom_components.io.records import Case
+from custom_components.transforms.outputs import stated_centre
+from custom_components.workflows.options import running_workflow
+
+# Ids that change no result, or that count by their content: the weights, and what each case takes from the options.
+_NOT_IN_KEY = frozenset(
+    {"bundle_root", "dataset_dir", "output_dir", "weights", "device", "batch_size", "threads"}
+    | {"spacing_um", "eye", "order"}
+)
+
+# The digest of the files' sizes and times, then that of their content.
+Fingerprint = list[str]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def run_key(weights_digest: str | None) -> str:
+    """The running config with its overlays and overrides, the weights, and this package's code."""
+    workflow = running_workflow()
+    config = workflow.parser.get() if workflow else {}
+    return _digest([{key: config[key] for key in config.keys() - _NOT_IN_KEY}, weights_digest, _code_digest()])
+
+
+def case_key(run: str, case: Case) -> str:
+    return _digest([run, astuple(case.spacing), case.eye, case.order, case.problem, stated_centre(case)])
+
+
+def fingerprint(path: Path | None, known: Fingerprint | None = None) -> Fingerprint:
+    """Reads the content only if the sizes or times differ from the `known` ones, so that a copy still matches."""
+    files = _files_of(path) if path else ()
+    stats = [file.stat() for file in files]
+    stamp = _digest([(str(f), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in zip(files, stats, strict=True)])
+    return known if known and known[0] == stamp else [stamp, _content_digest(files, stamp)]
+
+
+def _files_of(path: Path) -> tuple[Path, ...]:
+    """The files that hold an input's pixels: some formats are a header beside its data."""
+    if path.is_dir():
+        return tuple(visible_files(path))
+    if not path.exists():
+        return ()
+    if suffix(path) == ".xml":
+        return tuple(file for file in visible_files(path.parent) if suffix(file) in (".xml", ".tif", ".tiff", ".bmp"))
+    if suffix(path) in (".mhd", ".nhdr"):
+        return tuple(file for file in visible_files(path.parent) if file.name.startswith(f"{path.stem}."))
+    return (path,)
+
+
+@lru_cache(maxsize=4)  # the series of one container follow each other
+def _content_digest(files: tuple[Path, ...], stamp: str) -> str:
+    return _digest((file.name if len(files) > 1 else "", file_digest(file)) for file in files)
+
+
+@cache
+def _code_digest() -> str:
+    """Two checkouts can differ under one version number."""
+    files = sorted(Path(__file__).parents[1].rglob("*"))
+    return _digest(file_digest(file) for file in files if file.suffix in (".py", ".html", ".js", ".css"))
+
+
+def _digest(parts: Iterable[Any]) -> str:
+    return hashlib.sha256(json.dumps(list(parts), sort_keys=True, default=str).encode()).hexdigest()[:32]
