@@ -71,9 +71,10 @@ def _score_figures(cases: CaseSet) -> Iterator[Figure]:
     for name, labelled in zip(CLASS_NAMES, has_dice, strict=True):
         for metric, unit in METRICS if labelled.any() else ():
             column = score_column(metric, name, unit)
-            # A case whose distances are in the other unit is not missing from this one.
-            elsewhere = np.isfinite(cases.numbers(score_column(metric, name, "px" if unit == "mm" else "mm")))
-            expected = labelled & ~elsewhere & [column in row for row in cases.rows]
+            expected = labelled & [column in row for row in cases.rows]
+            if unit:
+                # A case whose distances are in the other unit is not missing from this one.
+                expected &= np.isnan(cases.numbers(score_column(metric, name, "px" if unit == "mm" else "mm")))
             expected |= unread & expected.any()
             yield _bootstrapped(cases, column, "mean", statistics.mean, expected, cases.numbers(column))
             if metric == "dice":
