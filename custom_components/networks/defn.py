@@ -137,4 +137,4 @@ class DEFN(nn.Module):
         for up in self.decoder:
             x = up(x, levels.pop())
         logits = unfold(F.pixel_shuffle(fold(self.head(self.last(x))), self.tile), batch)
-        return logits[:, :, :scans, :rows, :columns]
+        return logits[:, :, :scans, :rows, :columns] if max(padding) else logits

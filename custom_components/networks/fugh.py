@@ -30,7 +30,8 @@ class FuGH(nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         spectrum = torch.fft.rfftn(x.float(), dim=self.axes, norm="ortho")
-        real, imaginary = self.harmonics(spectrum.real, spectrum.imag)
+        real, imaginary = torch.view_as_real(spectrum).unbind(-1)
+        real, imaginary = self.harmonics(real, imaginary)
         size = [x.shape[axis] for axis in self.axes]
         change = torch.fft.irfftn(torch.complex(real, imaginary), s=size, dim=self.axes, norm="ortho")
         return x + change.to(x.dtype)

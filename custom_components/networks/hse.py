@@ -45,7 +45,15 @@ class HSEStage(nn.Sequential):
     """One stage of the second encoder: FuGH, a strided convolution, and HSE blocks."""
 
     def __init__(
-        self, inputs: int, outputs: int, *, harmonics: nn.Module, first: bool, blocks: int, planar: bool, drop_path: float
+        self,
+        inputs: int,
+        outputs: int,
+        *,
+        harmonics: nn.Module,
+        first: bool,
+        blocks: int,
+        planar: bool,
+        drop_path: float,
     ) -> None:
         super().__init__(
             harmonics,

@@ -50,7 +50,10 @@ class ChannelNorm(nn.LayerNorm):
 
 def conv_norm(inputs: int, outputs: int, kernel: Size, norm: str) -> list[nn.Module]:
     """A convolution with batch or affine instance norm. GroupNorm is instance norm with a channels-last kernel."""
-    return [Conv(inputs, outputs, kernel), nn.BatchNorm3d(outputs) if norm == "batch" else nn.GroupNorm(outputs, outputs)]
+    return [
+        Conv(inputs, outputs, kernel),
+        nn.BatchNorm3d(outputs) if norm == "batch" else nn.GroupNorm(outputs, outputs),
+    ]
 
 
 def activation() -> nn.Module:

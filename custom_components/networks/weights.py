@@ -17,7 +17,9 @@ def load_weights(network: nn.Module, path: str | Path) -> nn.Module:
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, OSError) as error:
-        raise UserError(f"{path}: damaged, or not a PyTorch state dict; give the model.pt that training wrote.") from error
+        raise UserError(
+            f"{path}: damaged, or not a PyTorch state dict; give the model.pt that training wrote."
+        ) from error
     found = {key: getattr(value, "shape", None) for key, value in state.items()} if isinstance(state, dict) else {}
     expected = {key: value.shape for key, value in network.state_dict().items()}
     if wrong := sorted(str(key) for key in found.keys() | expected.keys() if found.get(key) != expected.get(key)):

@@ -49,7 +49,9 @@ class DiscView:
         maps = []
         for other in views:
             to_other = cv2.invertAffineTransform(other.box.to_picture(size))
-            moved = warp(other.probabilities, to_other @ np.vstack([first.box.to_picture(size), [0, 0, 1]]), (size, size))
+            moved = warp(
+                other.probabilities, to_other @ np.vstack([first.box.to_picture(size), [0, 0, 1]]), (size, size)
+            )
             maps.append(moved)
         discs = [moved[..., RIM] + moved[..., CUP] > 0.5 for moved in maps]
         agreement = min(_overlap(discs[0], disc) for disc in discs[1:])

@@ -10,9 +10,9 @@ from monai.transforms import Transform
 
 from custom_components.io.masks import read_photograph_label
 from custom_components.io.photographs import read_photograph
+from custom_components.transforms.base import Item
 from custom_components.transforms.disc_view import DiscView
 from custom_components.transforms.loading import case_of
-from custom_components.transforms.random import Item
 
 WORKING_SIDE = 800  # a disc is then about 120 px wide, more than a close-up shows
 

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from monai.transforms import Transform
 
+from custom_components.fields import log_uniform, to_bytes
 from custom_components.labels import IGNORE
-from custom_components.transforms.random import Item, RandItemTransform, log_uniform, to_bytes
+from custom_components.transforms.base import Item, RandItemTransform
 from custom_components.transforms.views import ZOOM_DIAMETERS, Box, field_box, standardise, view, warp
 
 

@@ -3,15 +3,9 @@
 import cv2
 import numpy as np
 
+from custom_components.fields import log_uniform, smooth_noise, to_bytes, white_noise
+from custom_components.transforms.base import Item, RandItemTransform
 from custom_components.transforms.fundus_augment import disc_of
-from custom_components.transforms.random import (
-    Item,
-    RandItemTransform,
-    log_uniform,
-    smooth_noise,
-    to_bytes,
-    white_noise,
-)
 from custom_components.transforms.views import Box, lit
 
 
@@ -83,7 +77,9 @@ class RandLesionsd(RandItemTransform):
         mean = np.array(cv2.mean(pixels, patch.view(np.uint8))[:3]) + 4
         green = self.R.uniform(0.65, 1)
         pale = min(mean[0] * self.R.uniform(0.85, 1.7), 255) * np.array([1, green, green * self.R.uniform(0.55, 1)])
-        mottle = 1 + self.R.uniform(0, 0.1) * smooth_noise(self.R, patch.shape, diameter * self.R.uniform(0.05, 0.3) + 1)
+        mottle = 1 + self.R.uniform(0, 0.1) * smooth_noise(
+            self.R, patch.shape, diameter * self.R.uniform(0.05, 0.3) + 1
+        )
         mottle -= (not glare) * self.R.uniform(-0.5, 1.5) * soft * (1 - soft)
         sclera = (pixels + 4) * np.float32(pale / mean) * mottle[..., None]
         pixels += (sclera - pixels) * (soft * self.R.uniform(0.5, 1))[..., None]

@@ -12,8 +12,8 @@ from monai.transforms import Compose
 from torch import distributed
 from torch.utils.data import DistributedSampler
 
+from custom_components.transforms.base import Item
 from custom_components.transforms.loading import case_of
-from custom_components.transforms.random import Item
 
 
 class Batches(torch.utils.data.Dataset):

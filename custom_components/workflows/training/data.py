@@ -17,7 +17,7 @@ from custom_components.io.photographs import read_photograph
 from custom_components.io.records import Case
 from custom_components.io.scans import read_scan
 from custom_components.labels import IGNORE, Modality
-from custom_components.transforms.random import Item
+from custom_components.transforms.base import Item
 
 logger = logging.getLogger(__name__)
 FAULTS_NAMED = 5
@@ -51,7 +51,9 @@ def checked_cases(sources: Any, modality: Modality) -> list[Case]:
     with ThreadPoolExecutor(4) as pool:
         faults = [fault for fault in pool.map(lambda case: _fault(case, modality), cases) if fault]
     if faults:
-        raise UserError(f"{len(faults)} of {len(cases)} cases cannot be trained on: {' | '.join(faults[:FAULTS_NAMED])}")
+        raise UserError(
+            f"{len(faults)} of {len(cases)} cases cannot be trained on: {' | '.join(faults[:FAULTS_NAMED])}"
+        )
     return cases
 
 

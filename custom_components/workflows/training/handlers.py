@@ -73,7 +73,10 @@ class Supervisor:
         state = trainer.state
         self.losses: list[torch.Tensor] = []
         self.bar = tqdm(
-            desc="Training", total=state.max_epochs * state.epoch_length, initial=state.iteration, disable=state.rank > 0
+            desc="Training",
+            total=state.max_epochs * state.epoch_length,
+            initial=state.iteration,
+            disable=state.rank > 0,
         )
 
     def finish_step(self, trainer: SupervisedTrainer) -> None:

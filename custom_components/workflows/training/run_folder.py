@@ -14,8 +14,8 @@ from custom_components.errors import UserError
 from custom_components.io.files import atomic_path
 from custom_components.io.tables import write_table
 from custom_components.networks.weights import save_weights
+from custom_components.transforms.base import Item
 from custom_components.transforms.loading import case_of
-from custom_components.transforms.random import Item
 from custom_components.workflows.options import running_workflow
 from custom_components.workflows.training.curves import log_to_tensorboard, write_curves
 

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 
 from custom_components.evaluation.scores import score_case
 from custom_components.labels import Modality
-from custom_components.transforms.random import Item
+from custom_components.transforms.base import Item
 
 
 class ValidationDice(Metric):

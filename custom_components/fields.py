@@ -1,33 +1,9 @@
-"""The base of the training transforms, and the random fields that they draw."""
-
-from collections.abc import Mapping
-from typing import Any
+"""Random numbers and noise fields for injection and augmentation."""
 
 import cv2
 import numpy as np
-from monai.transforms import RandomizableTransform
 
-Item = dict[str, Any]
 Random = np.random.RandomState
-
-
-class RandItemTransform(RandomizableTransform):
-    """Applies `change` to a shallow copy of the item with probability `prob`. It must not edit arrays in place."""
-
-    def __init__(self, *, prob: float = 1.0) -> None:
-        super().__init__(prob)
-
-    def __call__(self, data: Mapping[str, Any]) -> Item:
-        item = dict(data)
-        if self.chance(self.prob):
-            self.change(item)
-        return item
-
-    def change(self, item: Item) -> None:
-        raise NotImplementedError
-
-    def chance(self, probability: float) -> bool:
-        return bool(self.R.random_sample() < probability)
 
 
 def log_uniform(random: Random, low: float, high: float) -> float:
