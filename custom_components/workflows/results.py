@@ -93,7 +93,7 @@ class Results:
         is_refused, is_ours = row["status"] == "failed", not (task.corrected or self.job == "measurement")
         if self.job == "evaluation" and task.case.label:
             row |= self._scores(item, is_refused)
-        self._forget(task, keep_masks=not (is_refused and is_ours))
+        self._forget(task, keep_masks=self.job == "measurement" or (is_ours and not is_refused))
         mask = task.corrected or (None if is_ours else task.case.label)
         if is_ours and not is_refused:
             staged = self.writer.write_mask(item, output_folder.staging_folder(self.folder) / uuid.uuid4().hex)

@@ -1,0 +1,186 @@
+import os
+import shutil
+import signal
+import socket
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from custom_components.errors import UserError
+from custom_components.workflows import resume
+from custom_components.workflows.journal import Journal
+from tests.workflows import painted
+from tests.workflows.painted import Study, mask_of, paint, save
+
+ALL_CUP = 80.0  # weights that take the whole disc for cup
+
+
+@pytest.fixture
+def study(tmp_path):
+    study = Study(tmp_path)
+    paint(study.inputs / "a.bmp", 41)
+    paint(study.inputs / "b.bmp", 61)
+    return study
+
+
+def test_finished_work_is_not_redone_even_after_moving_everything(study):
+    first = study.run()
+    study.inputs = Path(shutil.copytree(study.inputs, study.root / "copied"))
+    study.output = study.output.rename(study.root / "moved")
+    assert study.run(batch_size=1, threads=2) == first and not painted.seen
+
+    study.manifest("input,note\nb.bmp,later\n")
+    assert study.run() == {"b.bmp": first["b.bmp"] | {"note": "later"}} and not painted.seen
+
+
+def test_an_input_changed_under_the_same_size_and_date_is_redone(study):
+    study.run()
+    before = (study.inputs / "a.bmp").stat()
+    os.utime(paint(study.inputs / "a.bmp", 21), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert study.run()["a.bmp"]["vcdr"] == "0.2079" and len(painted.seen) == 1
+
+
+def test_new_weights_under_the_same_name_are_used(study):
+    study.run()
+    study.train(ALL_CUP)
+    assert {row["vcdr"] for row in study.run().values()} == {"1.0"}
+
+
+@pytest.mark.parametrize("change", [{"eye": "left"}, {"inferer#unused": 1}, {"network_def#cup_above": 1.0}])
+def test_changed_options_redo_everything(study, change):
+    study.run()
+    study.run(**change)
+    assert len(painted.seen) == 2
+
+
+@pytest.mark.parametrize("column", ["mask", "overlay"])
+def test_a_deleted_output_is_made_again(study, column):
+    path = study.output / study.run()["a.bmp"][column]
+    path.unlink()
+    study.run()
+    assert path.exists() and len(painted.seen) == 1
+
+
+def test_an_input_that_breaks_loses_its_old_result(study):
+    study.run()
+    (study.inputs / "a.bmp").write_bytes(b"BM")
+    with pytest.raises(UserError):
+        study.run()
+    assert study.rows["a.bmp"]["vcdr"] == ""
+    assert study.files() == {"results.csv", "review.html", "masks/b.png", "overlays/b.jpg"}
+
+
+def test_a_changed_label_is_scored_again(study):
+    study.manifest("input,label\na.bmp,label.png\n")
+    for height, error in ((41, "0.0"), (51, "0.0991")):
+        save(study.inputs / "label.png", mask_of(height))
+        assert study.run("evaluation")["a.bmp"]["vcdr_error"] == error
+
+
+def test_a_corrected_mask_is_kept_and_measured(study):
+    mask = save(study.output / study.run()["a.bmp"]["mask"], mask_of(71))
+    row = study.run()["a.bmp"]
+    assert (row["vcdr"], row["mask_source"], row["weights_sha256"]) == ("0.703", "corrected", "")
+    assert not painted.seen
+
+    study.train(ALL_CUP)
+    assert study.run()["a.bmp"] == row and len(painted.seen) == 1
+    assert study.run("evaluation")["a.bmp"]["vcdr"] == "1.0"  # the model is never credited with a correction
+    assert study.run()["a.bmp"] == row
+    assert np.array_equal(Image.open(mask), mask_of(71))
+    assert {name for name in study.files() if name.startswith("masks")} == {"masks/a.png", "masks/b.png"}
+
+
+def test_a_correction_is_kept_but_not_applied_to_another_picture(study):
+    mask = save(study.output / study.run()["a.bmp"]["mask"], mask_of(71))
+    paint(study.inputs / "a.bmp", 21)
+    row = study.run()["a.bmp"]
+    assert (row["vcdr"], row["mask"]) == ("0.2079", "masks/a~2.png")
+    assert np.array_equal(Image.open(mask), mask_of(71))
+
+
+def test_an_unedited_mask_that_serves_as_a_label_is_kept(study):
+    study.run()
+    study.train(ALL_CUP)
+    study.manifest("input,label\na.bmp,../out/masks/a.png\n")
+    assert study.run("evaluation")["a.bmp"]["vcdr_error"] == "0.5941"
+    assert np.array_equal(Image.open(study.output / "masks" / "a.png"), mask_of(41))
+
+
+def test_stopping_before_any_write_mixes_no_results_and_invents_no_correction(study, monkeypatch):
+    class Killed(BaseException):
+        pass
+
+    def until_killed(write):
+        def counted(*args, **kwargs):
+            if next(writes) >= allowed:
+                raise Killed
+            return write(*args, **kwargs)
+
+        return counted
+
+    (study.inputs / "b.bmp").unlink()
+    expected, files = study.run(), study.files()
+    for allowed in count():  # noqa: B007
+        study.train(ALL_CUP)
+        writes = count()
+        with monkeypatch.context() as patch, suppress(Killed):
+            patch.setattr(Journal, "set", until_killed(Journal.set))
+            patch.setattr(Path, "replace", until_killed(Path.replace))
+            study.run()
+            break
+        study.train(150.0)
+        assert study.run() == expected and study.files() == files
+        assert np.array_equal(Image.open(study.output / "masks" / "a.png"), mask_of(41))
+    assert allowed > 6
+
+
+def test_the_command_resumes_after_a_real_kill(study):
+    for index in range(8):
+        paint(study.inputs / f"c{index}.png")
+    killed = study.start({"KILL_AT_PICTURE": "8"}, batch_size=1, threads=1)
+    output = killed.communicate()[0]
+    assert killed.returncode == -signal.SIGKILL, output
+    assert "results.csv" not in study.files()
+    with (study.output / ".retina-bundles" / "journal-0.jsonl").open("a") as journal:
+        journal.write('["torn')
+    (study.output / "masks" / ".partial-0.png").touch()
+
+    rows = study.run()
+    assert len(painted.seen) in (3, 4)
+    assert not list(study.output.rglob(".partial*"))
+    study.output = study.root / "uninterrupted"
+    assert study.run() == rows
+
+
+def test_two_ranks_write_what_one_process_does(study):
+    for index in range(3):
+        paint(study.inputs / f"c{index}.png", 21 + 10 * index)
+    (study.inputs / "empty.png").touch()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "WORLD_SIZE": "2"}
+    # Neither rank may be given all five pictures.
+    ranks = [study.start(group | {"RANK": str(rank), "KILL_AT_PICTURE": "4"}) for rank in range(2)]
+    outputs = [rank.communicate(timeout=300)[0] for rank in ranks]
+    assert [rank.returncode for rank in ranks] == [1, 0], outputs
+    assert "6 inputs: 5 ok, 0 review, 1 failed" in outputs[0] and "Traceback" not in outputs[0]
+    assert "Error: 1 of 6 inputs" in outputs[0].splitlines()[-1]
+
+    sharded, files = (study.output / "results.csv").read_bytes(), study.files()
+    study.output = study.root / "alone"
+    with pytest.raises(UserError):
+        study.run()
+    assert (study.output / "results.csv").read_bytes() == sharded and study.files() == files
+
+
+@pytest.mark.parametrize(("header", "data"), [("scan.mhd", "scan.raw"), ("export.xml", "1A2B.tif"), (".", "2.png")])
+def test_an_input_of_several_files_changes_with_any_of_them(tmp_path, header, data):
+    (tmp_path / header).touch()
+    (tmp_path / data).write_text("old")
+    before = resume.fingerprint(tmp_path / header)
+    (tmp_path / data).write_text("newer")
+    assert resume.fingerprint(tmp_path / header, before)[1] != before[1]
