@@ -48,7 +48,7 @@ def project(mask: np.ndarray) -> EnFace:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Scale:
     """A scan's voxel sizes in µm, once enough of them are known to measure a B-scan.
 
     Attributes:
@@ -62,7 +62,7 @@ class Grid:
     upwards: int
 
     @classmethod
-    def of(cls, scan: Scan) -> "Grid | None":
+    def of(cls, scan: Scan) -> "Scale | None":
         spacing = scan.spacing
         if spacing.axial_um is None or spacing.lateral_um is None:
             return None

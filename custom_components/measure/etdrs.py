@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from custom_components.io.records import BScanOrder, Eye
-from custom_components.measure.enface import EnFace, Grid
+from custom_components.measure.enface import EnFace, Scale
 
 RADII_UM = (500, 1500, 3000)
 SECTOR_COLUMNS = ("sector", "retina_mm3", "edema_mm3", "hole_mm3", "thickness_um", "coverage")
@@ -21,13 +21,13 @@ def side_names(eye: Eye | None, order: BScanOrder | None) -> tuple[str, str, str
 
 
 def measure_sectors(
-    enface: EnFace, grid: Grid, centre: tuple[float, float], sides: tuple[str, str, str, str]
+    enface: EnFace, scale: Scale, centre: tuple[float, float], sides: tuple[str, str, str, str]
 ) -> list[dict[str, Any]]:
     """Rows for the centre, the inner and the outer sectors (each in the order of `sides`) and the two circles."""
-    assert grid.between
-    bscans, ups, cell_height = _cells(centre[0], grid.between)
-    columns, rights, cell_width = _cells(centre[1], grid.lateral)
-    sectors = _sector_numbers(rights, ups[:, None] * grid.upwards)
+    assert scale.between
+    bscans, ups, cell_height = _cells(centre[0], scale.between)
+    columns, rights, cell_width = _cells(centre[1], scale.lateral)
+    sectors = _sector_numbers(rights, ups[:, None] * scale.upwards)
     whole = np.bincount(sectors.ravel(), minlength=_OUTSIDE + 1)
 
     in_bscans = (bscans >= 0) & (bscans < enface.retina.shape[0])
@@ -41,14 +41,14 @@ def measure_sectors(
     names = ["centre", *(f"{ring}_{side}" for ring in ("inner", "outer") for side in sides)]
     regions = {name: slice(number, number + 1) for number, name in enumerate(names)}
     regions |= {"circle_3mm": slice(0, 5), "circle_6mm": slice(0, 9)}
-    cell_mm3 = cell_height * cell_width * grid.axial / 1e9
+    cell_mm3 = cell_height * cell_width * scale.axial / 1e9
     rows = []
     for name, region in regions.items():
         retina, edema, hole, undivided, tissue, area = sums[:, region].sum(axis=1).tolist()
         row: dict[str, Any] = dict.fromkeys(SECTOR_COLUMNS)
         row |= {"sector": name, "coverage": round(area / int(whole[region].sum()), 3)}
         if area:
-            row |= {"hole_mm3": round(hole * cell_mm3, 6), "thickness_um": round(tissue / area * grid.axial, 1)}
+            row |= {"hole_mm3": round(hole * cell_mm3, 6), "thickness_um": round(tissue / area * scale.axial, 1)}
         if area and not undivided:
             row |= {"retina_mm3": round(retina * cell_mm3, 6), "edema_mm3": round(edema * cell_mm3, 6)}
         rows.append(row)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from custom_components.measure.enface import EnFace, Grid
+from custom_components.measure.enface import EnFace, Scale
 from custom_components.measure.hole import FoundHole
 
 Centre = tuple[float, float]
@@ -23,19 +23,19 @@ def hole_centre(hole: FoundHole, enface: EnFace) -> Centre:
     return float(bscan), float(column)
 
 
-def find_fovea(enface: EnFace, grid: Grid) -> Centre | None:
+def find_fovea(enface: EnFace, scale: Scale) -> Centre | None:
     """The floor of the pit: the place that lies deepest below its surroundings in every direction."""
-    steps = np.array([grid.between or np.inf, grid.lateral])
+    steps = np.array([scale.between or np.inf, scale.lateral])
     weights = ndimage.gaussian_filter(enface.covered.astype(float), _SMOOTHING_UM / steps, mode="nearest")
-    sums = ndimage.gaussian_filter(enface.tissue * enface.covered * grid.axial, _SMOOTHING_UM / steps, mode="nearest")
+    sums = ndimage.gaussian_filter(enface.tissue * enface.covered * scale.axial, _SMOOTHING_UM / steps, mode="nearest")
     thickness = np.where(weights > 0.1, sums / np.maximum(weights, 0.1), np.nan)
 
-    angles = np.radians(np.arange(0, 360, 45) if grid.between else [0, 180])
+    angles = np.radians(np.arange(0, 360, 45) if scale.between else [0, 180])
     shifts = np.round(_RIM_UM * np.column_stack([np.sin(angles), np.cos(angles)]) / steps)
     around = np.array([ndimage.shift(thickness, shift, order=0, cval=np.nan) for shift in shifts])
     depth = np.fmin.reduce(around) - thickness
     bscans, columns = np.indices(thickness.shape) - (np.array(thickness.shape)[:, None, None] - 1) / 2
-    near_middle = np.hypot(bscans * (grid.between or 0), columns * grid.lateral) <= _SEARCH_UM
+    near_middle = np.hypot(bscans * (scale.between or 0), columns * scale.lateral) <= _SEARCH_UM
     both_sides = np.isfinite(around[0] + around[len(around) // 2])
     pit = (depth >= _MIN_DEPTH_UM) & near_middle & both_sides
     if not pit.any():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from custom_components.measure.enface import Grid
+from custom_components.measure.enface import Scale
 from custom_components.measure.hole_section import HoleSection, find_section
 
 _MIN_BSCANS = 3
@@ -45,22 +45,22 @@ def find_hole(mask: np.ndarray, hole_voxels: np.ndarray) -> FoundHole | None:
     return FoundHole(sections, ties[len(ties) // 2])
 
 
-def calipers(section: HoleSection, grid: Grid | None) -> dict[str, np.ndarray]:
+def calipers(section: HoleSection, scale: Scale | None) -> dict[str, np.ndarray]:
     """The measured lines, each two (column, row) points. Spacing lets the height stand square on the RPE."""
     height = section.height
-    if grid:
-        along = _vector_um(section.base, grid)
+    if scale:
+        along = _vector_um(section.base, scale)
         normal = np.array([along[1], -along[0]]) / np.hypot(*along)
-        foot = height[1] - normal * (_vector_um(height, grid) @ normal) / (grid.lateral, grid.axial)
+        foot = height[1] - normal * (_vector_um(height, scale) @ normal) / (scale.lateral, scale.axial)
         height = np.array([foot, height[1]])
     return {"mld": section.mld, "base": section.base, "height": height}
 
 
-def hole_columns(hole: FoundHole, grid: Grid) -> dict[str, float | str]:
+def hole_columns(hole: FoundHole, scale: Scale) -> dict[str, float | str]:
     """Lengths, indices and the size class."""
-    lines = calipers(hole.section, grid)
-    mld, base, height = (_length_um(lines[name], grid) for name in ("mld", "base", "height"))
-    arms = sum(_length_um(np.array(ends), grid) for ends in zip(lines["base"], lines["mld"], strict=True))
+    lines = calipers(hole.section, scale)
+    mld, base, height = (_length_um(lines[name], scale) for name in ("mld", "base", "height"))
+    arms = sum(_length_um(np.array(ends), scale) for ends in zip(lines["base"], lines["mld"], strict=True))
     columns: dict[str, float | str] = {
         "mld_um": round(mld, 1),
         "base_um": round(base, 1),
@@ -71,11 +71,11 @@ def hole_columns(hole: FoundHole, grid: Grid) -> dict[str, float | str]:
         "hff": round(arms / base, 3),
         "ivts_size": ivts_size(round(mld, 1)),
     }
-    if grid.between:
+    if scale.between:
         sections = {index: section for index, section in hole.sections.items() if index in hole.run}
-        sparse = len(sections) < _MIN_BSCANS or mld < _MIN_BSCANS * grid.between
+        sparse = len(sections) < _MIN_BSCANS or mld < _MIN_BSCANS * scale.between
         columns["sparse_bscans"] = "yes" if sparse else "no"
-        axes = _narrowest_axes(sections, mld / hole.section.mld_columns, grid.between)
+        axes = _narrowest_axes(sections, mld / hole.section.mld_columns, scale.between)
         if axes:
             columns["enface_short_um"], columns["enface_long_um"] = (round(axis, 1) for axis in axes)
     return columns
@@ -86,12 +86,12 @@ def ivts_size(mld_um: float) -> str:
     return "small" if mld_um <= 250 else "medium" if mld_um <= 400 else "large"
 
 
-def _vector_um(line: np.ndarray, grid: Grid) -> np.ndarray:
-    return (line[1] - line[0]) * (grid.lateral, grid.axial)
+def _vector_um(line: np.ndarray, scale: Scale) -> np.ndarray:
+    return (line[1] - line[0]) * (scale.lateral, scale.axial)
 
 
-def _length_um(line: np.ndarray, grid: Grid) -> float:
-    return float(np.hypot(*_vector_um(line, grid)))
+def _length_um(line: np.ndarray, scale: Scale) -> float:
+    return float(np.hypot(*_vector_um(line, scale)))
 
 
 def _narrowest_axes(sections: dict[int, HoleSection], column_um: float, between_um: float) -> list[float] | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from custom_components.errors import UserError
 from custom_components.io.records import Scan
-from custom_components.measure.enface import EnFace, Grid, is_volume, project
+from custom_components.measure.enface import EnFace, Scale, is_volume, project
 from custom_components.measure.etdrs import RADII_UM, measure_sectors, side_names
 from custom_components.measure.fovea import Centre, find_fovea, hole_centre
 from custom_components.measure.hole import FoundHole, calipers, find_hole, hole_columns
@@ -55,10 +55,10 @@ def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) 
     """
     if mask.shape != scan.pixels.shape:
         raise UserError(f"the mask is {mask.shape} but its scan is {scan.pixels.shape}; give a mask on the scan's grid")
-    enface, grid, volume = project(mask), Grid.of(scan), is_volume(scan)
-    if grid:
-        refuse_impossible(enface, grid)
-    result = ScanMeasurement(enface, doubts=tuple(retina_doubts(enface, grid)), notes=_geometry_notes(scan, grid))
+    enface, scale, volume = project(mask), Scale.of(scan), is_volume(scan)
+    if scale:
+        refuse_impossible(enface, scale)
+    result = ScanMeasurement(enface, doubts=tuple(retina_doubts(enface, scale)), notes=_geometry_notes(scan, scale))
     result.columns |= {"bscan_order": scan.order, "coverage": round(float(enface.covered.mean()), 3)}
     if not (enface.tissue.any() or enface.hole.any()):
         return result
@@ -66,44 +66,44 @@ def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) 
     hole = find_hole(mask, enface.hole)
     result.columns["hole"] = "yes" if hole else "no"
     if hole:
-        result.calipers = calipers(hole.section, grid)
+        result.calipers = calipers(hole.section, scale)
         result.columns |= {"mld_bscan": hole.bscan, "hole_bscans": len(hole.sections)}
-        result.columns |= hole_columns(hole, grid) if grid else {}
+        result.columns |= hole_columns(hole, scale) if scale else {}
     result.doubts += tuple(hole_doubts(hole, enface, result.columns, volume=volume))
-    if grid and (grid.between or len(mask) == 1):
-        _add_totals(result, grid)
-        centre = _add_centre(result, grid, hole, centre)
-        if grid.between:
-            _add_sectors(result, measure_sectors(enface, grid, centre, side_names(scan.eye, scan.order)))
+    if scale and (scale.between or len(mask) == 1):
+        _add_totals(result, scale)
+        centre = _add_centre(result, scale, hole, centre)
+        if scale.between:
+            _add_sectors(result, measure_sectors(enface, scale, centre, side_names(scan.eye, scan.order)))
         elif result.columns["centre_source"] != "scan":
-            _add_central_line(result, grid, centre)
+            _add_central_line(result, scale, centre)
     return result
 
 
-def _geometry_notes(scan: Scan, grid: Grid | None) -> tuple[str, ...]:
-    if grid is None:
+def _geometry_notes(scan: Scan, scale: Scale | None) -> tuple[str, ...]:
+    if scale is None:
         return (f"no spacing, so no sizes: {SPACING_FIX}",)
     if len(scan.pixels) > 1 and not scan.raster:
         return ("the B-scans are not a raster, so there are no volumes and no ETDRS grid",)
-    if is_volume(scan) and grid.between is None:
+    if is_volume(scan) and scale.between is None:
         return (f"no distance between B-scans, so no volumes and no ETDRS grid: {SPACING_FIX}",)
     return ()
 
 
-def _add_totals(result: ScanMeasurement, grid: Grid) -> None:
+def _add_totals(result: ScanMeasurement, scale: Scale) -> None:
     enface = result.enface
     if enface.labelled.mean() < _MIN_LABELLED:
         result.doubts += (f"the mask labels only {enface.labelled.mean():.0%} of the A-scans, so totals are blank",)
         return
-    unit, voxel = ("mm3", grid.between / 1e9) if grid.between else ("mm2", 1e-6)
+    unit, voxel = ("mm3", scale.between / 1e9) if scale.between else ("mm2", 1e-6)
     classes = {"hole": enface.hole}
     if not enface.undivided.any():
         classes |= {"retina": enface.retina, "edema": enface.edema}
     for name, counts in classes.items():
-        result.columns[f"{name}_{unit}"] = round(int(counts.sum()) * grid.axial * grid.lateral * voxel, 6)
+        result.columns[f"{name}_{unit}"] = round(int(counts.sum()) * scale.axial * scale.lateral * voxel, 6)
 
 
-def _add_centre(result: ScanMeasurement, grid: Grid, hole: FoundHole | None, given: Centre | None) -> Centre:
+def _add_centre(result: ScanMeasurement, scale: Scale, hole: FoundHole | None, given: Centre | None) -> Centre:
     bscans, width = result.enface.retina.shape
     if given is not None:
         if not (0 <= given[0] <= bscans - 1 and 0 <= given[1] <= width - 1):
@@ -114,9 +114,9 @@ def _add_centre(result: ScanMeasurement, grid: Grid, hole: FoundHole | None, giv
         source, centre = "user", given
     elif hole:
         source, centre = "hole", hole_centre(hole, result.enface)
-    elif fovea := find_fovea(result.enface, grid):
+    elif fovea := find_fovea(result.enface, scale):
         source, centre = "fovea", fovea
-    elif grid.between:
+    elif scale.between:
         source, centre = "scan", ((bscans - 1) / 2, (width - 1) / 2)
         result.doubts += ("no foveal pit was found, so the grid is centred on the scan",)
     else:
@@ -142,8 +142,10 @@ def _add_sectors(result: ScanMeasurement, sectors: list[dict[str, Any]]) -> None
         result.columns["macula_mm3"] = round(macula["retina_mm3"] + macula["edema_mm3"], 6)
 
 
-def _add_central_line(result: ScanMeasurement, grid: Grid, centre: Centre) -> None:
+def _add_central_line(result: ScanMeasurement, scale: Scale, centre: Centre) -> None:
     enface = result.enface
-    central = enface.covered[0] & (np.abs(np.arange(enface.covered.shape[1]) - centre[1]) * grid.lateral <= RADII_UM[0])
-    if central.sum() * grid.lateral >= _GOOD_COVERAGE * 2 * RADII_UM[0]:
-        result.columns["central_line_um"] = round(float(enface.tissue[0, central].mean()) * grid.axial, 1)
+    central = enface.covered[0] & (
+        np.abs(np.arange(enface.covered.shape[1]) - centre[1]) * scale.lateral <= RADII_UM[0]
+    )
+    if central.sum() * scale.lateral >= _GOOD_COVERAGE * 2 * RADII_UM[0]:
+        result.columns["central_line_um"] = round(float(enface.tissue[0, central].mean()) * scale.axial, 1)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from custom_components.errors import UserError
-from custom_components.measure.enface import EnFace, Grid
+from custom_components.measure.enface import EnFace, Scale
 from custom_components.measure.hole import FoundHole
 
 SPACING_FIX = (
@@ -20,30 +20,30 @@ _USUAL_HOLE_UM = {"mld_um": (30, 1500), "height_um": (150, 900)}
 _MIN_STRAY_HOLE = 0.002  # of the retina in the B-scan
 
 
-def refuse_impossible(enface: EnFace, grid: Grid) -> None:
+def refuse_impossible(enface: EnFace, scale: Scale) -> None:
     """Raise UserError where the spacing describes no eye, as with millimetres or swapped axes."""
     bscans, width = enface.retina.shape
-    if not _FIELD_UM[0] <= width * grid.lateral <= _FIELD_UM[1]:
-        found = f"a lateral spacing of {grid.lateral:g} µm makes the scan {width * grid.lateral / 1000:.3g} mm wide"
-    elif grid.between is not None and not (grid.between >= 1 and bscans * grid.between <= _FIELD_UM[1]):
-        found = f"{grid.between:g} µm between B-scans makes the scan {bscans * grid.between / 1000:.3g} mm high"
-    elif (thickness := _thickness_um(enface, grid)).size and not (
+    if not _FIELD_UM[0] <= width * scale.lateral <= _FIELD_UM[1]:
+        found = f"a lateral spacing of {scale.lateral:g} µm makes the scan {width * scale.lateral / 1000:.3g} mm wide"
+    elif scale.between is not None and not (scale.between >= 1 and bscans * scale.between <= _FIELD_UM[1]):
+        found = f"{scale.between:g} µm between B-scans makes the scan {bscans * scale.between / 1000:.3g} mm high"
+    elif (thickness := _thickness_um(enface, scale)).size and not (
         np.percentile(thickness, 75) >= _POSSIBLE_THICKNESS_UM[0]
         and np.percentile(thickness, 25) <= _POSSIBLE_THICKNESS_UM[1]
     ):
-        found = f"an axial spacing of {grid.axial:g} µm makes the retina {np.median(thickness):.4g} µm thick"
+        found = f"an axial spacing of {scale.axial:g} µm makes the retina {np.median(thickness):.4g} µm thick"
     else:
         return
     raise UserError(f"impossible eye: {found}; {SPACING_FIX}")
 
 
-def retina_doubts(enface: EnFace, grid: Grid | None) -> Iterator[str]:
+def retina_doubts(enface: EnFace, scale: Scale | None) -> Iterator[str]:
     """Doubts about the retina as a whole."""
     if not (enface.tissue.any() or enface.hole.any()):
         yield "the mask holds no retina"
     if enface.cut.mean() > 0.02:
         yield f"the retina leaves the frame in {enface.cut.mean():.0%} of the A-scans, so its size is understated"
-    if grid and (thickness := _thickness_um(enface, grid)).size:
+    if scale and (thickness := _thickness_um(enface, scale)).size:
         typical = np.median(thickness)
         if not _USUAL_THICKNESS_UM[0] <= typical <= _USUAL_THICKNESS_UM[1]:
             yield f"the retina is typically {typical:.0f} µm thick: check the spacing and the mask"
@@ -66,5 +66,5 @@ def hole_doubts(hole: FoundHole | None, enface: EnFace, columns: Mapping[str, An
             yield f"{name} of {columns[name]:.0f} is unusual for a macular hole"
 
 
-def _thickness_um(enface: EnFace, grid: Grid) -> np.ndarray:
-    return enface.tissue[enface.covered & (enface.hole == 0)] * grid.axial
+def _thickness_um(enface: EnFace, scale: Scale) -> np.ndarray:
+    return enface.tissue[enface.covered & (enface.hole == 0)] * scale.axial

@@ -17,6 +17,15 @@ _DEFAULT_HOLE = Hole()
 _CURVATURE_RADIUS_UM = 40_000.0  # as a B-scan shows it, which is flatter than the eye
 _VITREOUS, _FLUID, _NERVE_FIBRES = 20.0, 27.0, 175.0
 _PHOTORECEPTORS_UM = 80.0
+# Each vessel's nasal position where it would cross the horizontal, its lean, and the y at which it ends.
+_VESSELS = (
+    (-2300, 0.4, 300),
+    (-600, 0.25, 700),
+    (500, 0.45, 600),
+    (-1900, 0.3, -400),
+    (-100, 0.2, -750),
+    (1200, 0.4, -300),
+)
 # Grey level against height in µm: sclera, choroid, RPE, outer segments, ellipsoid zone, limiting membrane.
 _OUTER_BANDS = np.array(
     [(-700, 9), (-330, 26), (-200, 52), (-40, 76), (-6, 100), (4, 185), (24, 190), (34, 135), (44, 105), (52, 175)]
@@ -98,6 +107,7 @@ def make_phantom(
         mask[index] = _labels(x, y, height, radius, surface, shaped_hole, all_cysts)
         nasal = -x if eye == "left" else x
         grey = _reflectivity(mask[index], nasal, height, radius, surface)
+        grey *= 1 - _vessel_shadow(nasal[depth // 2], y) * (height < surface - 70)
         pixels[index] = _add_texture(grey, height, axial, lateral, rng)
 
     heights = surface_um(radial_um(xs / cos, ys[:, None], shaped_hole), shaped_hole)
@@ -145,6 +155,16 @@ def _reflectivity(
     grey[tissue] = np.where(surface - height < nerve_fibres_um, _NERVE_FIBRES, values)
     grey[labels == EDEMA] = _FLUID
     return grey
+
+
+def _vessel_shadow(nasal_um: np.ndarray, y_um: float) -> np.ndarray:
+    """The share of light lost under the branches that wind in from the arcades and stop short of the fovea."""
+    shadow = np.zeros_like(nasal_um)
+    for start, lean, reach in _VESSELS:
+        path = start + lean * abs(y_um) + 90 * np.sin(y_um / 420 + start)
+        strength = 0.45 * np.clip((y_um * np.sign(reach) - abs(reach)) / 700, 0, 1)
+        shadow = np.maximum(shadow, strength * np.exp(-(((nasal_um - path) / 42) ** 2)))
+    return shadow
 
 
 def _add_texture(

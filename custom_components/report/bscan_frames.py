@@ -1,0 +1,101 @@
+"""B-scans with their labels: frames for the report's slider, and one picture with the calipers."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from custom_components.labels import CLASS_NAMES, EDEMA, HOLE, RETINA
+from custom_components.measure.enface import Scale
+from custom_components.measure.hole_section import is_tissue
+from custom_components.report.scan_pictures import COLOURS, data_url, depth_stretch
+
+WIDTH = 1000  # of a B-scan as drawn, in the page's units and in pixels
+CALIPER_COLOURS = {"mld": (255, 92, 138), "base": (64, 224, 255), "height": (255, 255, 255)}
+_TINTS = {EDEMA: 0.45, HOLE: 0.3}
+_MAX_FRAME = (420, 800)
+
+
+class BScans:
+    """A scan and its mask, cropped to the rows around the retina.
+
+    Attributes:
+        zoom: Drawn units per (column, row).
+    """
+
+    def __init__(self, pixels: np.ndarray, mask: np.ndarray, scale: Scale | None) -> None:
+        depth, width = mask.shape[1:]
+        labelled = np.flatnonzero(mask.any(axis=(0, 2)))
+        first, last = labelled[[0, -1]] if labelled.size else (0, depth)
+        self.rows = range(max(first - depth // 10, 0), min(last + depth // 7, depth))
+        self.pixels, self.mask = (volume[:, self.rows.start : self.rows.stop] for volume in (pixels, mask))
+        self.stretch = depth_stretch(width * scale.lateral / 1000) if scale else None
+        aspect = self.stretch * scale.axial / scale.lateral if scale and self.stretch else 1
+        self.zoom = np.array([1, aspect]) * WIDTH / width
+        self.height = max(round(len(self.rows) * self.zoom[1]), 1)
+
+    def place(self, points: np.ndarray) -> np.ndarray:
+        """From (column, row) in the scan to drawn units."""
+        return (points + (0.5, 0.5 - self.rows.start)) * self.zoom
+
+    def frames(self, key: int, budget: int) -> list[dict[str, Any]]:
+        """As many B-scans as fit in `budget` characters: all if possible, else an even spread and those near `key`."""
+        count = len(self.pixels)
+        for shrink, quality in ((1.0, 85), (1.0, 65), (0.8, 55), (0.65, 50)):
+            if _size(self._frame(key, shrink, quality)) * count <= 0.95 * budget:
+                break
+        frames = []
+        for index in sorted(range(count), key=lambda index: _priority(abs(index - key))):
+            frames.append(self._frame(index, shrink, quality))
+            budget -= _size(frames[-1])
+            if budget < _size(frames[-1]):
+                break
+        return sorted(frames, key=lambda frame: frame["index"])
+
+    def tinted(self, index: int) -> np.ndarray:
+        """A B-scan in RGB with its edema and hole coloured."""
+        picture = cv2.cvtColor(self.pixels[index], cv2.COLOR_GRAY2RGB)
+        for label, opacity in _TINTS.items():
+            region = self.mask[index] == label
+            picture[region] = picture[region] * (1 - opacity) + np.multiply(COLOURS[CLASS_NAMES["oct"][label]], opacity)
+        return picture
+
+    def overlay(self, index: int, calipers: dict[str, np.ndarray]) -> np.ndarray:
+        """A tinted B-scan at its drawn size, with the retina's outline and the calipers."""
+        picture = cv2.resize(self.tinted(index), (WIDTH, self.height), interpolation=cv2.INTER_LINEAR)
+        lines = [(ring / 2 * self.zoom, COLOURS["retina"], 1) for ring in _rings(self.mask[index], RETINA)]
+        lines += [(self.place(ends), CALIPER_COLOURS[name], 2) for name, ends in calipers.items()]
+        for points, colour, thickness in lines:
+            cv2.polylines(picture, [np.rint(points * 16).astype(np.int32)], True, colour, thickness, cv2.LINE_AA, 4)
+        return picture
+
+    def _frame(self, index: int, shrink: float, quality: int) -> dict[str, Any]:
+        size = np.ceil(np.minimum(self.pixels.shape[1:], _MAX_FRAME) * shrink).astype(int)
+        picture = cv2.resize(self.pixels[index], size[::-1].tolist(), interpolation=cv2.INTER_AREA)
+        paths = {CLASS_NAMES["oct"][label]: _path(_rings(self.mask[index], label)) for label in (RETINA, EDEMA, HOLE)}
+        return {"index": index, "picture": data_url(picture, quality=quality), **paths}
+
+
+def _priority(distance: int) -> tuple[float, int]:
+    """The nearest few, then every 2ⁿth for falling n."""
+    return -np.inf if distance <= 4 else -(distance & -distance), distance
+
+
+def _size(frame: dict[str, Any]) -> int:
+    return sum(len(str(value)) + 16 for value in frame.values())
+
+
+def _rings(labels: np.ndarray, label: int) -> list[np.ndarray]:
+    """Outlines in half voxels. The retina's goes round its cysts too."""
+    region = is_tissue(labels) if label == RETINA else labels == label
+    if not region.any():
+        return []
+    doubled = cv2.blur(cv2.resize(region.view(np.uint8) * 255, None, fx=2, fy=2), (3, 3)) > 127
+    # Contours run through the outermost pixels, so the region is grown by one to put them on its edges.
+    grown = cv2.dilate(np.pad(doubled.view(np.uint8), (0, 1)), np.ones((2, 2), np.uint8))
+    rings, _ = cv2.findContours(grown, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    return [cv2.approxPolyDP(ring, 1.3, True)[:, 0] for ring in rings]
+
+
+def _path(rings: list[np.ndarray]) -> str:
+    return "".join("M" + " ".join(map(str, ring.ravel().tolist())) + "Z" for ring in rings)

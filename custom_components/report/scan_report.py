@@ -1,0 +1,136 @@
+"""Everything written for one OCT scan besides its mask and row: meshes, pictures and the report."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from custom_components.io.records import Scan
+from custom_components.labels import BACKGROUND, HOLE
+from custom_components.measure.enface import Scale
+from custom_components.measure.etdrs import side_names
+from custom_components.measure.scan import ScanMeasurement
+from custom_components.report import renders
+from custom_components.report.bscan_frames import CALIPER_COLOURS, WIDTH, BScans
+from custom_components.report.etdrs_map import lay_out_map
+from custom_components.report.mesh_files import pack_meshes, write_mesh_files
+from custom_components.report.meshes import build_meshes, to_mm
+from custom_components.report.pages import TEMPLATES, render_page
+from custom_components.report.scan_pictures import COLOURS, data_url, encode, enface_texture, write_bytes
+
+FILE_COLUMNS = ("report", "overlay", "glb", "retina_stl", "edema_stl", "hole_stl")
+_SCRIPTS = ("scan_viewer.js", "scan_report.js")
+_MAX_DATA = 4_600_000  # characters of pictures and meshes, which keeps a report under 5 MB
+
+
+def write_scan_report(
+    scan: Scan,
+    mask: np.ndarray,
+    measurement: ScanMeasurement,
+    folder: Path,
+    *,
+    name: str,
+    model_version: str,
+    assets: Path,
+    report: bool = True,
+    meshes: bool = True,
+    doubts: Sequence[str] = (),
+) -> dict[str, Path]:
+    """Write a scan's files into a folder of its own, and return those of `FILE_COLUMNS` that it has.
+
+    Args:
+        assets: The batch's folder for the scripts that all its reports share.
+        report: Whether to write the page and the pictures.
+        meshes: Whether to write GLB and STL files. The page has its own copy of the model.
+        doubts: To show beside those of the scan and the measurement, such as the network's.
+    """
+    scale = Scale.of(scan)
+    model = None
+    if scale and measurement.columns["retina_mm3"] is not None and (report or meshes):
+        mask_seen = np.where(mask > HOLE, np.uint8(BACKGROUND), mask)
+        model = _build_model(scan, mask_seen, measurement, scale)
+    paths = write_mesh_files(model, folder) if model and meshes else {}
+    if not report:
+        return paths
+
+    bscans, key = BScans(scan.pixels, mask, scale), _key_bscan(measurement)
+    paths["overlay"] = write_bytes(encode(bscans.overlay(key, measurement.calipers), "png"), folder / "bscan.png")
+    data: dict[str, Any] = {"key": key, "count": len(mask), "colours": COLOURS, "model": None}
+    stills = {}
+    if model and scale:
+        corners = _section_corners(bscans, key, mask.shape, scale)
+        section = np.dstack([bscans.tinted(key), (mask_seen[key, bscans.rows] > 0) * np.uint8(255)])
+        for style, picture in renders.render_views(model, section, corners).items():
+            write_bytes(encode(picture, "png"), folder / f"{style}.png")
+            stills[style] = data_url(picture, quality=80)
+        data["model"] = _viewer_data(model, corners, scale)
+    etdrs = lay_out_map(measurement, scale) if scale and measurement.sectors else None
+    data["frames"] = bscans.frames(key, _MAX_DATA - len(str([data, stills, stills.get("translucent"), etdrs])))
+
+    page = render_page(
+        "scan_report.html",
+        name=name,
+        model_version=model_version,
+        scan=scan,
+        scale=scale,
+        sides=side_names(scan.eye, scan.order),
+        row=measurement.columns,
+        sectors=measurement.sectors,
+        doubts=list(dict.fromkeys([*scan.doubts, *doubts, *measurement.doubts])),
+        notes=measurement.notes,
+        bscans=bscans,
+        width=WIDTH,
+        calipers={caliper: bscans.place(ends).round(1).tolist() for caliper, ends in measurement.calipers.items()},
+        caliper_colours=CALIPER_COLOURS,
+        etdrs=etdrs,
+        stills=stills,
+        downloads=[path.name for column, path in paths.items() if column != "overlay"],
+        scripts=[Path(os.path.relpath(script, folder)).as_posix() for script in write_assets(assets)],
+        data=data,
+    )
+    return {"report": write_bytes(page.encode(), folder / "report.html"), **paths}
+
+
+def write_assets(assets: Path) -> list[Path]:
+    """Put the reports' scripts in a folder, unless they are there already."""
+    for name in _SCRIPTS:
+        script = (TEMPLATES / name).read_bytes()
+        if not (assets / name).is_file() or (assets / name).read_bytes() != script:
+            write_bytes(script, assets / name)
+    return [assets / name for name in _SCRIPTS]
+
+
+def _build_model(scan: Scan, mask: np.ndarray, measurement: ScanMeasurement, scale: Scale) -> renders.Model:
+    assert scale.between
+    texture = enface_texture(scan.pixels, mask, measurement.enface, scale)
+    field_mm = (mask.shape[2] * scale.lateral / 1000, len(mask) * scale.between / 1000)
+    return renders.Model(build_meshes(mask, scale), texture, field_mm)
+
+
+def _key_bscan(measurement: ScanMeasurement) -> int:
+    """The B-scan that the report opens on: the calipers', else the labelled one nearest the centre."""
+    if measurement.columns["mld_bscan"] is not None:
+        return measurement.columns["mld_bscan"]
+    covered, centre = measurement.enface.covered.any(axis=1), measurement.columns["centre_bscan"]
+    distance = np.abs(np.arange(len(covered)) - ((len(covered) - 1) / 2 if centre is None else centre))
+    return int(np.argmin(distance + len(covered) * ~covered))
+
+
+def _section_corners(bscans: BScans, index: int, shape: tuple[int, ...], scale: Scale) -> np.ndarray:
+    rows, columns = (bscans.rows.start - 0.5, bscans.rows.stop - 0.5), (-0.5, shape[2] - 0.5)
+    return to_mm(np.array([(index, row, column) for row in rows for column in columns]), shape, scale)
+
+
+def _viewer_data(model: renders.Model, corners: np.ndarray, scale: Scale) -> dict[str, Any]:
+    assert scale.between
+    return {
+        "meshes": pack_meshes(model),
+        "texture": data_url(model.texture),
+        "field": model.field_mm,
+        "stretch": model.stretch,
+        "view": {"turn": renders.TURN_DEG, "tilt": renders.TILT_DEG},
+        "section": {"top": float(corners[0, 2]), "bottom": float(corners[2, 2])},
+        "step": scale.upwards * scale.between / 1000,
+    }
