@@ -23,6 +23,12 @@ def hole_centre(hole: FoundHole, enface: EnFace) -> Centre:
     return float(bscan), float(column)
 
 
+def off_middle_um(place: Centre | np.ndarray, enface: EnFace, scale: Scale) -> np.ndarray:
+    """How far a place lies from the middle of the scan."""
+    bscans, width = enface.retina.shape
+    return np.hypot((place[0] - (bscans - 1) / 2) * (scale.between or 0), (place[1] - (width - 1) / 2) * scale.lateral)
+
+
 def find_fovea(enface: EnFace, scale: Scale) -> Centre | None:
     """The floor of the pit: the place that lies deepest below its surroundings in every direction."""
     steps = np.array([scale.between or np.inf, scale.lateral])
@@ -34,10 +40,9 @@ def find_fovea(enface: EnFace, scale: Scale) -> Centre | None:
     shifts = np.round(_RIM_UM * np.column_stack([np.sin(angles), np.cos(angles)]) / steps)
     around = np.array([ndimage.shift(thickness, shift, order=0, cval=np.nan) for shift in shifts])
     depth = np.fmin.reduce(around) - thickness
-    bscans, columns = np.indices(thickness.shape) - (np.array(thickness.shape)[:, None, None] - 1) / 2
-    near_middle = np.hypot(bscans * (scale.between or 0), columns * scale.lateral) <= _SEARCH_UM
-    both_sides = np.isfinite(around[0] + around[len(around) // 2])
-    pit = (depth >= _MIN_DEPTH_UM) & near_middle & both_sides
+    near_middle = off_middle_um(np.indices(thickness.shape), enface, scale) <= _SEARCH_UM
+    surrounded = np.isfinite(around).mean(axis=0) > 0.7
+    pit = (depth >= _MIN_DEPTH_UM) & near_middle & surrounded
     if not pit.any():
         return None
 

@@ -9,7 +9,7 @@ from custom_components.errors import UserError
 from custom_components.io.records import Scan
 from custom_components.measure.enface import EnFace, Scale, is_volume, project
 from custom_components.measure.etdrs import RADII_UM, measure_sectors, side_names
-from custom_components.measure.fovea import Centre, find_fovea, hole_centre
+from custom_components.measure.fovea import Centre, find_fovea, hole_centre, off_middle_um
 from custom_components.measure.hole import FoundHole, calipers, find_hole, hole_columns
 from custom_components.measure.scan_checks import SPACING_FIX, hole_doubts, refuse_impossible, retina_doubts
 
@@ -22,6 +22,7 @@ COLUMNS = (
 )
 _MIN_LABELLED = 0.98  # below this a total would pass for the whole scan's and not be
 _MIN_COVERAGE, _GOOD_COVERAGE = 0.5, 0.9
+_USUAL_FIXATION_UM = 1200
 
 
 @dataclass
@@ -116,6 +117,8 @@ def _add_centre(result: ScanMeasurement, scale: Scale, hole: FoundHole | None, g
         source, centre = "hole", hole_centre(hole, result.enface)
     elif fovea := find_fovea(result.enface, scale):
         source, centre = "fovea", fovea
+        if (distance := off_middle_um(fovea, result.enface, scale)) > _USUAL_FIXATION_UM:
+            result.doubts += (f"the pit taken for the fovea is {distance / 1000:.1f} mm from the middle of the scan",)
     elif scale.between:
         source, centre = "scan", ((bscans - 1) / 2, (width - 1) / 2)
         result.doubts += ("no foveal pit was found, so the grid is centred on the scan",)

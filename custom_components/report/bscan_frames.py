@@ -12,7 +12,7 @@ from custom_components.report.scan_pictures import COLOURS, data_url, depth_stre
 
 WIDTH = 1000  # of a B-scan as drawn, in the page's units and in pixels
 CALIPER_COLOURS = {"mld": (255, 92, 138), "base": (64, 224, 255), "height": (255, 255, 255)}
-_TINTS = {EDEMA: 0.45, HOLE: 0.3}
+_TINTS = {EDEMA: 0.5, HOLE: 0.4}
 _MAX_FRAME = (420, 800)
 
 
@@ -25,7 +25,7 @@ class BScans:
 
     def __init__(self, pixels: np.ndarray, mask: np.ndarray, scale: Scale | None) -> None:
         depth, width = mask.shape[1:]
-        labelled = np.flatnonzero(mask.any(axis=(0, 2)))
+        labelled = np.flatnonzero(np.any([((bscan > 0) & (bscan <= HOLE)).any(axis=1) for bscan in mask], axis=0))
         first, last = labelled[[0, -1]] if labelled.size else (0, depth)
         self.rows = range(max(first - depth // 10, 0), min(last + depth // 7, depth))
         self.pixels, self.mask = (volume[:, self.rows.start : self.rows.stop] for volume in (pixels, mask))
@@ -42,7 +42,7 @@ class BScans:
         """As many B-scans as fit in `budget` characters: all if possible, else an even spread and those near `key`."""
         count = len(self.pixels)
         for shrink, quality in ((1.0, 85), (1.0, 65), (0.8, 55), (0.65, 50)):
-            if _size(self._frame(key, shrink, quality)) * count <= 0.95 * budget:
+            if _size(self._frame(key, shrink, quality)) * count <= 0.9 * budget:
                 break
         frames = []
         for index in sorted(range(count), key=lambda index: _priority(abs(index - key))):

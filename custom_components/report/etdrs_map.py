@@ -26,7 +26,7 @@ def lay_out_map(measurement: ScanMeasurement, scale: Scale) -> dict[str, Any]:
     middles = [(inner + outer) / 2 for inner, outer in zip(radii, radii[1:], strict=False)]
     places = [(0.0, 0.0), *((x * radius, y * radius) for radius in middles for x, y in _DIRECTIONS)]
     return {
-        "picture": data_url(thickness_map(measurement.enface, scale), quality=95),
+        "picture": data_url(thickness_map(measurement.enface, scale), "png"),
         "box": (left, top, width * scale.lateral / 1000, bscans * abs(step)),
         "radii": radii,
         "figures": list(zip(places, measurement.sectors, strict=False)),

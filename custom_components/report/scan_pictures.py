@@ -13,6 +13,7 @@ from custom_components.measure.hole_section import is_tissue
 COLOURS = {"retina": (74, 222, 160), "edema": (56, 140, 255), "hole": (255, 210, 40)}
 THICKNESS_RANGE_UM = (100, 600)
 _TISSUE_TINT = np.array([1.0, 0.86, 0.8])
+_MAX_MAP_SIDE = 256
 _NOT_COVERED = (226, 230, 235)
 
 
@@ -41,7 +42,8 @@ def thickness_map(enface: EnFace, scale: Scale) -> np.ndarray:
     """Thickness seen from above, on a fixed colour scale. What is not covered is pale grey."""
     picture = thickness_colours(enface.tissue * scale.axial)
     picture[~enface.covered] = _NOT_COVERED
-    return _upright(picture, scale)
+    size = np.minimum(picture.shape[1::-1], _MAX_MAP_SIDE).tolist()
+    return cv2.resize(_upright(picture, scale), size, interpolation=cv2.INTER_AREA)
 
 
 def thickness_colours(thickness_um: np.ndarray) -> np.ndarray:
@@ -60,9 +62,9 @@ def encode(picture: np.ndarray, kind: str, *, quality: int = 85) -> bytes:
     return cv2.imencode(f".{kind}", picture, options)[1].tobytes()
 
 
-def data_url(picture: np.ndarray, *, quality: int = 85) -> str:
-    """A picture as JPEG text that a page can hold."""
-    return "data:image/jpeg;base64," + base64.b64encode(encode(picture, "jpeg", quality=quality)).decode()
+def data_url(picture: np.ndarray, kind: str = "jpeg", *, quality: int = 85) -> str:
+    """A picture as text that a page can hold."""
+    return f"data:image/{kind};base64," + base64.b64encode(encode(picture, kind, quality=quality)).decode()
 
 
 def write_bytes(content: bytes, path: Path) -> Path:

@@ -138,6 +138,13 @@ def test_a_retina_without_a_pit_is_centred_on_the_scan_and_reviewed():
     assert "no foveal pit" in result.doubts[0]
 
 
+def test_a_pit_far_from_the_middle_is_used_and_reviewed():
+    phantom = make_phantom(**WIDE, offset_um=(-1300, 800))
+    result = measure_scan(phantom.mask, phantom.scan)
+    assert (result.columns["centre_bscan"], result.columns["centre_column"]) == pytest.approx(phantom.centre, abs=0.5)
+    assert "1.5 mm from the middle" in result.doubts[-1]
+
+
 def test_one_bscan_gives_lengths_and_areas_but_no_volumes():
     phantom = make_phantom(shape=(1, 200, 300), spacing=Spacing(4, 10, 120), hole=None, cysts=[Cyst(800, 0)])
     result = measure_scan(phantom.mask, phantom.scan)

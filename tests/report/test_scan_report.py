@@ -1,0 +1,160 @@
+import io
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from custom_components.io.records import Scan, Spacing
+from custom_components.labels import IGNORE, RETINA
+from custom_components.measure.scan import measure_scan
+from custom_components.report.scan_index import write_scan_index
+from custom_components.report.scan_report import FILE_COLUMNS, write_scan_report
+from custom_components.srdi.phantom import Cyst, Hole, make_phantom
+from tests.browser import open_page
+
+NAME = "<img src=x onerror=alert(1)> Müller & </script>"
+FOLDER = "reports/eye #1 50%"
+SMALL = {"shape": (9, 130, 110), "spacing": Spacing(6, 16, 110), "hole": Hole(cysts=False)}
+
+
+def write(scan, mask, root, **options):
+    measurement = measure_scan(mask, scan)
+    names = {"name": NAME, "model_version": "oct_defn 9.8.7", "assets": root / "assets"}
+    return write_scan_report(scan, mask, measurement, root / FOLDER, **names, **options), measurement
+
+
+def yellow_and_blue(picture):
+    red, _, blue = np.asarray(Image.open(picture).convert("RGB"), int).transpose(2, 0, 1)
+    return red - blue > 90, blue - red > 35
+
+
+@pytest.fixture(scope="module")
+def batch(tmp_path_factory):
+    """A hole, with one cyst superior and to the right of it."""
+    root = tmp_path_factory.mktemp("batch")
+    cyst = Cyst(900, 600, radius_um=250)
+    phantom = make_phantom(shape=(23, 150, 170), spacing=Spacing(6, 20, 100), hole=Hole(cysts=False), cysts=[cyst])
+    return root, *write(phantom.scan, phantom.mask, root, doubts=["the network was unsure"])
+
+
+def test_a_volume_gets_every_file(batch):
+    root, paths, _ = batch
+    assert set(paths) == set(FILE_COLUMNS)
+    pictures = {path.stem for path in (root / FOLDER).glob("*.png")}
+    assert pictures == {"bscan", "solid", "translucent", "lesions", "cutaway", "top"}
+    assert "createViewer" not in paths["report"].read_text("utf-8")  # the scripts are stored once
+
+
+def test_the_top_view_shows_superior_up(batch):
+    hole, cyst = (np.argwhere(region).mean(axis=0) for region in yellow_and_blue(batch[0] / FOLDER / "top.png"))
+    up, right = (cyst - hole) * (-1, 1)
+    assert up > 0
+    assert right / up == pytest.approx(900 / 600, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "columns"),
+    [({"report": False}, {"glb", "retina_stl", "hole_stl"}), ({"meshes": False}, {"report", "overlay"})],
+)
+def test_the_report_and_the_meshes_can_be_turned_off(options, columns, tmp_path):
+    phantom = make_phantom(**SMALL)
+    assert set(write(phantom.scan, phantom.mask, tmp_path, **options)[0]) == columns
+    assert bool(list(tmp_path.rglob("*.png"))) == ("report" in columns)
+    assert bool(list(tmp_path.rglob("*.stl"))) == ("glb" in columns)
+
+
+def test_a_long_noisy_scan_stays_under_5_mb_and_says_what_it_left_out(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (260, 300, 520), np.uint8)
+    mask = np.zeros_like(pixels)
+    mask[:, 20:280] = RETINA
+    report = write(Scan(pixels), mask, tmp_path)[0]["report"]
+    page = report.read_text("utf-8")
+    shown = [frame["index"] for frame in json.loads(re.search(r'id="data">(.*?)</script>', page)[1])["frames"]]
+    assert report.stat().st_size < 5_000_000
+    assert f"holds {len(shown)} of the 260" in page
+    assert np.diff([0, *shown, 259]).max() <= 4
+
+
+def test_the_page_turns_toggles_and_slides(batch):
+    _, paths, measurement = batch
+    with open_page(paths["report"], width=900) as page:
+        page.wait_for_selector("body[data-ready]")
+        text = page.inner_text("body")
+        for expected in (NAME, "oct_defn 9.8.7", "not for diagnosis", "network was unsure", "Inner nasal"):
+            assert expected in text
+        assert page.text_content("#caliper-mld text") == f"MLD {measurement.columns['mld_um']:.0f} µm"
+
+        def model():
+            return yellow_and_blue(io.BytesIO(page.locator("#model").screenshot()))
+
+        page.click("#view-top")
+        hole, cyst = (np.argwhere(region).mean(axis=0) for region in model())
+        assert cyst[0] < hole[0] and cyst[1] > hole[1]
+        box = page.locator("#model").bounding_box()
+        page.mouse.move(box["x"] + 100, box["y"] + box["height"] / 2)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 550, box["y"] + box["height"] / 2)  # half a turn
+        page.mouse.up()
+        hole, cyst = (np.argwhere(region).mean(axis=0) for region in model())
+        assert cyst[0] > hole[0] and cyst[1] < hole[1]
+        page.uncheck("#model-hole")
+        assert [region.sum() > 300 for region in model()] == [False, True]
+
+        picture = page.get_attribute("#bscan image", "href")
+        page.check("#cut")
+        page.locator("#slider").fill("21")  # beyond the cyst
+        assert page.inner_text("#bscan-number") == "21"
+        assert page.get_attribute("#bscan image", "href") != picture
+        assert page.locator("#calipers").is_hidden()
+        assert model()[1].sum() < 300
+        page.click("#to-key")
+        assert page.locator("#calipers").is_visible()
+        page.uncheck("#show-hole")
+        assert page.locator("#outline-hole").is_hidden()
+        page.click("#map", position={"x": 100, "y": 20})
+        assert page.inner_text("#bscan-number") == "22"  # the most superior
+        assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 2
+
+
+def test_unusual_scans_get_working_pages_without_webgl(batch, tmp_path):
+    volume, single = make_phantom(**SMALL), make_phantom(**SMALL | {"shape": (1, 130, 110)})
+    sparse = volume.mask.copy()
+    sparse[1::2] = IGNORE
+    cases = {
+        "MLD 4": (single.scan, single.mask),
+        "--spacing_um": (replace(volume.scan, spacing=Spacing()), volume.mask),
+        "not a raster": (replace(volume.scan, raster=False), volume.mask),
+        "holds no retina": (volume.scan, np.zeros_like(volume.mask)),
+        "B-scan order is not known": (replace(volume.scan, eye=None, order=None), sparse),
+    }
+    with open_page(batch[1]["report"], webgl=False) as page:
+        page.wait_for_selector("body[data-ready]")
+        assert page.locator("#still").is_visible()
+        for expected, (scan, mask) in cases.items():
+            page.goto(write(scan, mask, tmp_path)[0]["report"].as_uri())
+            page.wait_for_selector("body[data-ready]")
+            page.check("#zoom")
+            assert expected in page.inner_text("body")
+            assert "None" not in page.inner_text("body")
+
+
+def test_the_index_lists_doubtful_scans_first_and_its_links_survive_a_move(batch, tmp_path):
+    root, paths, measurement = batch
+    files = {column: path.relative_to(root) for column, path in paths.items()}
+    rows = [
+        {"input": NAME, "status": "ok", **measurement.columns, **files},
+        {"input": "b", "status": "failed", "reason": "<b>unreadable</b>"},
+        {"input": "c", "status": "review", "uncertainty": "0.1", "mld_um": "123.4", "cst_um": ""},
+        {"input": "d", "status": "review", "uncertainty": 0.6},
+    ]
+    write_scan_index(rows, root)
+    with open_page(shutil.copytree(root, tmp_path / "moved") / "index.html", webgl=False) as page:
+        assert page.locator(".name").all_inner_texts() == ["d", "c", "b", NAME]
+        assert "<b>unreadable</b>" in page.inner_text("table")
+        page.click("a.name")
+        page.wait_for_selector("body[data-ready]")
+        assert page.inner_text("h1") == NAME
