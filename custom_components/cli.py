@@ -102,8 +102,8 @@ def _inventory(source: Path, output: Path) -> None:
     from custom_components.io.inventory import inventory
     from custom_components.io.tables import write_table
 
-    if output.resolve() == source.resolve():
-        raise UserError(f"{output}: the inventory would replace its own input; name another file with -o.")
+    if output.suffix.lower() != ".csv" or output.resolve() in (source.resolve(), source.resolve() / "manifest.csv"):
+        raise UserError(f"{output}: the inventory needs a CSV file of its own; name one with -o.")
     rows = list(inventory(source))
     write_table(rows, output)
     print(f"{len(rows)} inputs are listed in {output}")

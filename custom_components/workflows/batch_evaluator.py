@@ -68,6 +68,8 @@ class BatchEvaluator(Evaluator):
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         cases = [item["case"] for item in self.dataset.data]
+        if not cases:
+            raise UserError("No inputs were named; give a file, a folder or a CSV manifest as --dataset_dir.")
         with _naming_disk_faults(), join_ranks() as ranks, self.results.open(cases, ranks) as tasks:
             if not tasks:
                 return
@@ -100,10 +102,9 @@ class BatchEvaluator(Evaluator):
 
     def _iteration(self, engine: Engine, batchdata: Any) -> Any:
         batch: list[Loaded] = list(batchdata)
-        if self.network is not None:
-            wanted = [i for i, (task, item) in enumerate(batch) if isinstance(item, dict) and not task.corrected]
-            for index, item in zip(wanted, self._predict([batchdata[i][1] for i in wanted]), strict=True):
-                batch[index] = batch[index][0], item
+        wanted = [i for i, (task, item) in enumerate(batch) if isinstance(item, dict) and not task.corrected]
+        for index, item in zip(wanted, self._predict([batchdata[i][1] for i in wanted]), strict=True):
+            batch[index] = batch[index][0], item
         engine.state.output = batch  # type: ignore[assignment]
         engine.fire_event(IterationEvents.FORWARD_COMPLETED)
         self._wait_for_saving(at_most=self.batch_size - 1)
@@ -113,8 +114,8 @@ class BatchEvaluator(Evaluator):
 
     def _predict(self, items: list[Item]) -> list[Item | Exception]:
         """The items with their `pred`. If the batch fails they go one by one, so that only the culprit does."""
-        if not items:
-            return []
+        if not items or self.network is None:
+            return list(items)
         try:
             images = [item["image"] for item in items]
             with self.mode(self.network):

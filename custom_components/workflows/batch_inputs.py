@@ -37,7 +37,7 @@ def list_items(
 ) -> list[dict[str, Any]]:
     """A MONAI data list of `image` and `case`, without the masks and pictures that earlier runs left among them."""
     if not dataset_dir:
-        raise UserError("No inputs were named; give a file, a folder or a CSV manifest as --dataset_dir.")
+        return []  # MONAI builds the data set just to check a bundle
     spacing, eye, order = read_spacing(spacing_um), read_eye(eye), read_order(order)
     cases = _without_outputs(list_cases(dataset_dir, modality, spacing=spacing, eye=eye, order=order))
     if not cases:

@@ -19,6 +19,7 @@ from pathlib import Path
 from types import FrameType, TracebackType
 from typing import Any
 
+import torch
 from monai.bundle import ConfigParser, ConfigWorkflow, create_workflow
 
 from custom_components.errors import UserError
@@ -112,6 +113,8 @@ def _read(name: str, value: Any, default: Any) -> Any:
         return _read_path(name, value)
     if _is_config_syntax(value):
         return value
+    if name == "device":
+        return _read_device(value)
     word = str(value).lower()
     if isinstance(default, bool):
         if word not in _BOOLEANS:
@@ -123,6 +126,14 @@ def _read(name: str, value: Any, default: Any) -> Any:
         return value
     is_text = isinstance(default, str) and not _is_config_syntax(default)
     return _WORDS.get(word, value) if isinstance(value, str) and not is_text else value
+
+
+def _read_device(value: Any) -> torch.device:
+    try:
+        return torch.empty(0, device=value).device
+    except (RuntimeError, AssertionError, TypeError, ImportError):
+        usable = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+        raise UserError(f"--device is {value!r}; this machine has {', '.join(usable)}.") from None
 
 
 def _read_path(name: str, value: Any) -> Any:

@@ -153,10 +153,9 @@ class Results:
         return task.corrected in (None, mask) and all((self.folder / name).exists() for name in record["pictures"])
 
     def _forget(self, task: Task, *, keep_masks: bool) -> None:
-        if record := self.journal.get(task.id, "result"):
-            for name in record.get("pictures", ()):
-                (self.folder / name).unlink(missing_ok=True)
+        if self.journal.get(task.id, "result"):
             self.journal.set(task.id, "result", None)
+        self.writer.remove_pictures(self.folder, self.journal.get(task.id, "stem"))
         if not keep_masks:
             self.masks.discard(task.id)
 

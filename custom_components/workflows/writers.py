@@ -25,6 +25,8 @@ class Writer(Protocol):
     def write_pictures(self, item: Item, folder: Path, stem: str, model_version: str) -> dict[str, Path]:
         """Returns each file by its column."""
 
+    def remove_pictures(self, folder: Path, stem: str) -> None: ...
+
     def complete(self, rows: list[Row]) -> None:
         """Add the columns that depend on other rows."""
 
@@ -57,6 +59,9 @@ class PhotographWriter:
         path = folder / OVERLAYS / f"{stem}.jpg"
         write_overlay(item["photograph"], None if item["result"]["status"] == "failed" else item["pred"], path)
         return {"overlay": path}
+
+    def remove_pictures(self, folder: Path, stem: str) -> None:
+        (folder / OVERLAYS / f"{stem}.jpg").unlink(missing_ok=True)
 
     def complete(self, rows: list[Row]) -> None:
         from custom_components.measure.asymmetry import add_asymmetry
@@ -103,7 +108,13 @@ class ScanWriter:
             assets=folder / ASSETS,
             report=self.report,
             meshes=self.meshes,
+            doubts=item.get("doubts", ()),
         )
+
+    def remove_pictures(self, folder: Path, stem: str) -> None:
+        for path in list((folder / REPORTS / stem).glob("*")):
+            if path.suffix in (".html", ".png", ".glb", ".stl") and path.is_file():
+                path.unlink()
 
     def complete(self, rows: list[Row]) -> None:
         """Each scan stands alone."""
@@ -115,5 +126,4 @@ class ScanWriter:
             return None
         from custom_components.report.scan_index import write_scan_index
 
-        write_scan_index(rows, folder)
-        return folder / "index.html"
+        return write_scan_index(rows, folder)
