@@ -107,3 +107,16 @@ class AcrossBScans(nn.Module):
         before = torch.cat([x[:, :, :1], x[:, :, :-1]], dim=2)
         after = torch.cat([x[:, :, 1:], x[:, :, -1:]], dim=2)
         return x + self.mix(torch.cat([before - x, after - x], dim=1))
+
+
+class PerBScan(nn.Module):
+    """Lets a 2D network, whose sides must be a `multiple`, segment each B-scan of a scan of any size."""
+
+    def __init__(self, *, network: nn.Module, multiple: int) -> None:
+        super().__init__()
+        self.network, self.multiple = network, multiple
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        rows, columns = x.shape[3:]
+        padded = F.pad(fold(x), [0, -columns % self.multiple, 0, -rows % self.multiple], mode="replicate")
+        return unfold(self.network(padded), len(x))[..., :rows, :columns]

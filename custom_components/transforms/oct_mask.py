@@ -9,7 +9,7 @@ from monai.transforms import Transform
 from scipy import ndimage
 
 from custom_components.evaluation.metrics import bounding_box
-from custom_components.labels import BACKGROUND, EDEMA, HOLE
+from custom_components.labels import BACKGROUND, EDEMA, HOLE, RETINA
 from custom_components.measure.hole_section import find_section
 from custom_components.transforms.base import Item
 
@@ -24,10 +24,11 @@ class ScanMaskd(Transform):
     Args:
         review_above: The uncertainty past which a person should look.
         refuse_above: The uncertainty past which there is taken to be no retina.
+        holes: False for scans that are known to have none: whatever looks like one is then relabelled.
     """
 
-    def __init__(self, *, review_above: float = 0.12, refuse_above: float = 0.5) -> None:
-        self.review_above, self.refuse_above = review_above, refuse_above
+    def __init__(self, *, review_above: float = 0.12, refuse_above: float = 0.5, holes: bool = True) -> None:
+        self.review_above, self.refuse_above, self.holes = review_above, refuse_above, holes
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
         mask = np.zeros(data["shape"], np.uint8)
@@ -39,7 +40,7 @@ class ScanMaskd(Transform):
             unsure += np.count_nonzero(np.abs(lead) < 1)
             _fill_with_argmax(labels, logits, lead)
             _drop_strays(labels)
-        doubts = _keep_true_holes(mask)
+        doubts = _keep_true_holes(mask, self.holes)
         uncertainty = unsure / tissue if tissue else 1.0
         refusal = None
         if uncertainty > self.refuse_above or np.mean(mask.any(axis=1)) < 0.15:
@@ -73,7 +74,7 @@ def _drop_strays(labels: np.ndarray) -> None:
     labels[(sizes < STRAY_SHARE * sizes.max())[pieces]] = BACKGROUND
 
 
-def _keep_true_holes(mask: np.ndarray) -> list[str]:
+def _keep_true_holes(mask: np.ndarray, possible: bool) -> list[str]:
     """A hole must somewhere have retina on both sides, RPE beneath and no roof. Other pieces are relabelled."""
     box = bounding_box(mask == HOLE)
     if box is None:
@@ -81,14 +82,17 @@ def _keep_true_holes(mask: np.ndarray) -> list[str]:
     pieces, _ = ndimage.label(mask[box] == HOLE, np.ones((3, 3, 3)))
     true = {0}
     for offset, plane in enumerate(pieces):
-        if plane.any() and (section := find_section(mask[box[0].start + offset])):
-            column = round(section.mld[:, 0].mean()) - box[2].start
-            true.update(plane[:, np.clip(column, 0, plane.shape[1] - 1)].tolist())
+        labels = mask[box[0].start + offset]
+        if possible and plane.any() and (section := find_section(labels)):
+            left, right = np.round(section.mld[:, 0]).astype(int)
+            floor = max(int(section.base[:, 1].mean() - np.ptp(section.base[:, 1])), 0)
+            if (labels[floor:, max(left, 0) : right + 1] == RETINA).any(axis=0).mean() > 0.5:
+                true.update(plane[:, np.clip((left + right) // 2 - box[2].start, 0, plane.shape[1] - 1)].tolist())
     false = ~np.isin(pieces, list(true))
     solid = (mask[box[0], :, box[2]] != BACKGROUND) & (mask[box[0], :, box[2]] != HOLE)
     roofed = np.logical_or.accumulate(solid, axis=1)[:, box[1]]
     mask[box][false] = np.where(roofed, EDEMA, BACKGROUND)[false]
     largest_share = (false.sum(axis=(1, 2)) / np.maximum(np.count_nonzero(mask[box[0]], axis=(1, 2)), 1)).max()
-    if len(true) == 1 and largest_share > 0.01:
+    if possible and len(true) == 1 and largest_share > 0.01:
         return ["something like a hole was seen, but not open from the vitreous to the RPE"]
     return []

@@ -12,6 +12,7 @@ from monai.transforms import Compose
 from torch import distributed
 from torch.utils.data import DistributedSampler
 
+from custom_components.errors import UserError
 from custom_components.transforms.base import Item
 from custom_components.transforms.loading import case_of
 
@@ -39,17 +40,21 @@ class Batches(torch.utils.data.Dataset):
         seed: int = 0,
     ) -> None:
         self.dataset, self.augmentation, self.seed = dataset, augmentation, seed
-        self.batch_size, self.labelled, self.patch_shapes = batch_size, labelled, patch_shapes
+        self.batch_size, self.patch_shapes = batch_size, patch_shapes
         self.chances = [_chances(dataset.data, pseudo) for pseudo in (False, True)]
+        has_labelled, has_pseudo = (bool(chances.any()) for chances in self.chances)
+        if not (has_labelled or has_pseudo):
+            raise UserError("Nothing to train on; give --dataset_dir labelled data, or --unlabelled_dir a pool.")
+        if batch_size < 1 or (has_pseudo and not 0 <= labelled <= batch_size):
+            raise UserError(f"A batch of {batch_size} cannot hold {labelled} labelled samples; change --batch_size.")
+        self.labelled = labelled * has_labelled if has_pseudo else batch_size
 
     def __getitem__(self, step: int) -> Item:
         random = np.random.default_rng([self.seed, step])
         shape = self.patch_shapes[random.integers(len(self.patch_shapes))]
         size = max(round(self.batch_size * math.prod(self.patch_shapes[0]) / math.prod(shape)), 1)
-        has_labelled, has_pseudo = (bool(chances.any()) for chances in self.chances)
         # A share that is not whole, in a batch of larger patches, is met on average.
-        labelled = min(int(self.labelled * size / self.batch_size + random.random()), size) if has_pseudo else size
-        labelled *= has_labelled
+        labelled = int(self.labelled * size / self.batch_size + random.random())
         parts = zip(self.chances, (labelled, size - labelled), strict=True)
         indices = [i for chances, count in parts if count for i in random.choice(len(chances), count, p=chances)]
         self.augmentation.set_random_state(int(random.integers(2**31)))

@@ -34,27 +34,31 @@ class Split:
         return Split(self.train + other.train, self.validation + other.validation)
 
 
-def labelled_data(*, sources: Any, modality: Modality, validation_fraction: float) -> Split:
+def labelled_data(*, sources: Any, modality: Modality, validation_fraction: float, optional: bool = False) -> Split:
     """Every case of `sources`, after reading each picture and label once."""
-    cases = checked_cases(sources, modality)
-    split = split_cases(cases, validation_fraction)
+    if optional and not sources:
+        return Split([], [])
+    split = split_cases([item["case"] for item in checked_items(sources, modality)], validation_fraction)
     if not split.validation:
         logger.warning("No case could be held out, so the validation score is measured on training cases.")
         split.validation = split.train[:20]
     return split
 
 
-def checked_cases(sources: Any, modality: Modality) -> list[Case]:
+def checked_items(sources: Any, modality: Modality) -> list[Item]:
+    """The labelled cases of `sources`, each once, or a UserError that names the faulty ones."""
     if not sources:
         raise UserError("No labelled data; give --dataset_dir a manifest, or a folder with images/ and labels/.")
     cases = list({(case.path.resolve(), case.series): case for case in list_cases(sources, modality)}.values())
+    if not cases:
+        raise UserError(f"{sources}: no {modality} images were found; check the path.")
     with ThreadPoolExecutor(4) as pool:
         faults = [fault for fault in pool.map(lambda case: _fault(case, modality), cases) if fault]
     if faults:
         raise UserError(
             f"{len(faults)} of {len(cases)} cases cannot be trained on: {' | '.join(faults[:FAULTS_NAMED])}"
         )
-    return cases
+    return [_item(case) for case in cases]
 
 
 def split_cases(cases: Sequence[Case], fraction: float, *, pseudo: bool = False) -> Split:
@@ -70,13 +74,16 @@ def split_cases(cases: Sequence[Case], fraction: float, *, pseudo: bool = False)
         held_out.update(list(listed)[len(listed) - count :])
     split = Split([], [])
     for case in cases:
-        item = {"image": str(case.path), "label": str(case.label), "case": case, "pseudo": pseudo}
-        (split.validation if person_of(case) in held_out else split.train).append(item)
+        (split.validation if person_of(case) in held_out else split.train).append(_item(case, pseudo))
     return split
 
 
 def person_of(case: Case) -> Any:
     return case.patient or case.path.resolve()
+
+
+def _item(case: Case, pseudo: bool = False) -> Item:
+    return {"image": str(case.path), "label": str(case.label), "case": case, "pseudo": pseudo}
 
 
 def _fault(case: Case, modality: Modality) -> str | None:

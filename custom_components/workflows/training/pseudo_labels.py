@@ -1,0 +1,128 @@
+"""Noisy Student's model-labelled data: teachers label a pool once, and the doubtful labels are dropped."""
+
+import copy
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.inferers import Inferer
+from torch import nn
+from tqdm import tqdm
+
+from custom_components.errors import UserError
+from custom_components.io.files import atomic_path
+from custom_components.io.records import Case
+from custom_components.io.tables import write_table
+from custom_components.networks.runtime import to_device
+from custom_components.networks.weights import load_weights
+from custom_components.transforms.base import Item
+from custom_components.workflows import resume
+from custom_components.workflows.batch_inputs import list_items
+from custom_components.workflows.options import user_error_in
+from custom_components.workflows.ranks import join_ranks
+from custom_components.workflows.training.data import Split, person_of, split_cases
+from custom_components.workflows.writers import Writer
+
+
+class Ensemble(nn.Module):
+    """Logits of the members' mean probabilities."""
+
+    def __init__(self, members: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.stack([member(x).log_softmax(1) for member in self.members]).logsumexp(0)
+
+
+class PseudoLabeller:
+    """Labels pools of unlabelled cases.
+
+    Args:
+        teacher: One weights file for `network`, or several, which vote.
+        inferer: Holds the test-time augmentation.
+        postprocessing: Leaves the mask in `pred` and the verdict in `result`. Only `ok` labels are kept.
+        writer: Writes the masks.
+    """
+
+    def __init__(
+        self,
+        *,
+        teacher: str | Path | Sequence[str | Path],
+        network: nn.Module,
+        device: torch.device | str,
+        preprocessing: Callable[[Item], Item],
+        inferer: Inferer,
+        postprocessing: Callable[[Item], Item],
+        writer: Writer,
+    ) -> None:
+        self.teachers = [Path(path) for path in ([teacher] if isinstance(teacher, str | Path) else teacher or [])]
+        self.network, self.device, self.writer = network, device, writer
+        self.preprocessing, self.inferer, self.postprocessing = preprocessing, inferer, postprocessing
+
+    def label(self, sources: Any, folder: str | Path, *, labelled: Split, validation_fraction: float) -> Split:
+        """The kept cases of `sources`, less anyone whom `labelled` holds out. `folder` keeps the labels for reuse."""
+        if not sources:
+            return Split([], [])
+        held_out = {person_of(item["case"]) for item in labelled.validation}
+        trained_on = {person_of(item["case"]) for item in labelled.train}
+        cases = [item["case"] for item in list_items(sources, self.writer.modality)]
+        cases = [case for case in cases if person_of(case) not in held_out]
+        with join_ranks() as ranks:
+            rows = ranks.from_first(self._rows(cases, Path(folder)) if ranks.rank == 0 else [])
+        kept = [
+            replace(c, label=Path(folder, row["label"])) for c, row in zip(cases, rows, strict=True) if row["label"]
+        ]
+        if not kept:
+            raise UserError(f"{sources}: the teacher was sure of no case; the reasons are in {folder}/labels.csv.")
+        split = split_cases(kept, validation_fraction, pseudo=True)
+        seen = [item for item in split.validation if person_of(item["case"]) in trained_on]
+        return Split(split.train + seen, [item for item in split.validation if item not in seen])
+
+    def _rows(self, cases: list[Case], folder: Path) -> list[dict[str, Any]]:
+        if not self.teachers:
+            raise UserError("Unlabelled data needs a teacher; give its model.pt as --teacher.")
+        members = [load_weights(copy.deepcopy(self.network), path) for path in self.teachers]
+        key = [resume.fingerprint(path)[1] for path in (*self.teachers, *(case.path for case in cases))]
+        cache = folder / "labels.json"
+        if cache.exists():
+            saved = json.loads(cache.read_text())
+            if saved["key"] != key:
+                raise UserError(f"{folder}: was made with another teacher or pool; choose another --output_dir.")
+            return saved["rows"]
+        teacher = to_device(Ensemble(members), self.device).eval()
+        folder.mkdir(parents=True, exist_ok=True)
+        rows = [self._row(case, teacher, folder / f"{i:06}") for i, case in enumerate(tqdm(cases, desc="Labelling"))]
+        write_table(rows, folder / "labels.csv")
+        with atomic_path(cache) as temporary:
+            temporary.write_text(json.dumps({"key": key, "rows": rows}))
+        print(_summary(rows))
+        return rows
+
+    def _row(self, case: Case, teacher: nn.Module, stem: Path) -> dict[str, Any]:
+        row: dict[str, Any] = {"input": str(case.path), "label": None, "uncertainty": None, "dropped_because": None}
+        try:
+            if case.problem:
+                raise UserError(case.problem)
+            item = self.preprocessing({"image": str(case.path), "case": case})
+            with torch.no_grad():
+                item = self.postprocessing({**item, "pred": self.inferer(item["image"][None], teacher)[0]})
+        except (RuntimeError, UserError) as error:
+            if mistake := user_error_in(error):
+                return row | {"dropped_because": f"could not be used; {mistake}"}
+            raise
+        row["uncertainty"] = item["result"]["uncertainty"]
+        if item["result"]["status"] != "ok":
+            return row | {"dropped_because": item["result"]["reason"]}
+        return row | {"label": self.writer.write_mask(item, stem).name}
+
+
+def _summary(rows: list[dict[str, Any]]) -> str:
+    reasons = Counter(re.sub(r"[\d.]+", "N", row["dropped_because"].split(";")[0]) for row in rows if not row["label"])
+    lines = [f"Kept {len(rows) - reasons.total()} of {len(rows)} model-labelled cases."]
+    return "\n".join(lines + [f"  dropped {count}: {reason}" for reason, count in reasons.most_common()])

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from monai.data import Dataset
+from monai.transforms import Compose
+from PIL import Image
+
+from custom_components.errors import UserError
+from custom_components.io.records import Case
+from custom_components.workflows.training.batches import Batches
+from custom_components.workflows.training.data import labelled_data, split_cases
+from tests.training_sets import photograph_set
+
+
+def test_a_patient_is_never_on_both_sides_even_across_sources():
+    cases = [Case(f"{s}{i}", Path(f"{s}{i}"), source=s, patient=p) for s in "ab" for i, p in enumerate("pqrspqrs")]
+    cases += [Case("c0", Path("c0"), source="c", patient="s"), Case("c1", Path("c1"), source="c", patient="t")]
+    split = split_cases(cases, 0.25)
+    assert [{item["case"].patient for item in part} for part in (split.train, split.validation)] == [{*"pqr"}, {*"st"}]
+
+
+def test_without_patients_the_last_cases_of_each_source_are_held_out():
+    cases = [Case(f"{s}{i}", Path(f"{s}{i}"), source=s) for s in "ab" for i in range(10)]
+    assert [item["case"].name for item in split_cases(cases, 0.2).validation] == ["a8", "a9", "b8", "b9"]
+
+
+def test_faulty_labels_are_named_together(tmp_path):
+    photograph_set(tmp_path)
+    Image.fromarray(np.ones((210, 140), np.uint8)).save(tmp_path / "labels/1.png")
+    Image.fromarray(np.full((140, 210), 7, np.uint8)).save(tmp_path / "labels/3.png")
+    with pytest.raises(UserError, match=r"2 of 4 .*1\.png.*3\.png"):
+        labelled_data(sources=tmp_path, modality="fundus", validation_fraction=0.1)
+
+
+@pytest.mark.parametrize(("kinds", "expected"), [((False, True), 2), ((False,), 20), ((True,), 0)])
+def test_a_batch_begins_with_its_labelled_samples(kinds, expected):
+    items = [{"image": "x", "pseudo": pseudo} for pseudo in kinds]
+    to_flag = Compose([lambda item: dict.fromkeys(("image", "label"), torch.tensor(item["pseudo"]))])
+    batches = Batches(dataset=Dataset(items), augmentation=to_flag, batch_size=20, labelled=2)
+    assert batches[5]["image"].tolist() == [False] * expected + [True] * (20 - expected)
+    assert batches.labelled == expected

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+
+from custom_components.io.records import Photograph
+from custom_components.transforms.fundus import DiscMaskd
+from custom_components.transforms.fundus_augment import RandAugmentd, RandViewd
+from custom_components.transforms.fundus_style import RandCamerad, RandLesionsd
+from custom_components.workflows.look_then_zoom import LookThenZoom
+from tests.training_sets import drawn_eye
+
+
+class ByBrightness(torch.nn.Module):
+    """Reads `drawn_eye` by its green channel, so that only the geometry around the network is tested."""
+
+    def __init__(self):
+        super().__init__()
+        self.gain = torch.nn.Parameter(torch.tensor(60.0))
+
+    def forward(self, x):
+        green = x[:, 1]
+        low, high = green.flatten(1).median(1).values[:, None, None], green.amax((1, 2), keepdim=True)
+        level = (green - low) / (high - low + 1e-6)
+        return self.gain * torch.stack([0 * level, level - 0.25, 2 * level - 1], dim=1)
+
+
+def segment(pictures, shapes):
+    images = [torch.from_numpy(pixels).permute(2, 0, 1) for pixels in pictures]
+    items = zip(images, LookThenZoom(views=4)(images, ByBrightness()), pictures, shapes, strict=True)
+    return [DiscMaskd()({"image": i, "pred": v, "photograph": Photograph(p, shape)}) for i, v, p, shape in items]
+
+
+def test_masks_return_to_each_pictures_own_place_and_size():
+    eyes = [drawn_eye((150, 60)), drawn_eye((40, 250), (330, 170)), drawn_eye((31, 40), (75, 66))]
+    scales = (1, 3, 2)
+    shapes = [(label.shape[0] * k, label.shape[1] * k) for (_, label), k in zip(eyes, scales, strict=True)]
+    for item, (_, label), k in zip(segment([pixels for pixels, _ in eyes], shapes), eyes, scales, strict=True):
+        truth = np.kron(label, np.ones((k, k)))
+        assert not item["refusal"] and np.sum(item["pred"] != truth) < 0.05 * np.count_nonzero(truth)
+
+
+def test_a_picture_without_a_disc_is_refused():
+    (item,) = segment([np.zeros((90, 70, 3), np.uint8)], [(90, 70)])
+    assert "no optic disc" in item["refusal"] and not item["pred"].any()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_views_and_augmentation_move_the_label_with_the_picture(seed):
+    item = dict(zip(("image", "label"), drawn_eye(), strict=True))
+    for transform in (RandViewd(zoom=1.0), RandAugmentd(p=1.0, s=0.3)):
+        item = transform.set_random_state(seed)(item)
+    background, rim, cup = (np.median(item["image"][item["label"] == value, 1]) for value in range(3))
+    assert background + 25 < rim < cup - 10
+
+
+def test_randaugment_does_nothing_at_p_0_and_nothing_edits_the_cached_item():
+    item = dict(zip(("image", "label"), drawn_eye(), strict=True))
+    assert np.array_equal(RandAugmentd(p=0, s=1)(item)["image"], item["image"])
+    for transform in (RandLesionsd(p=3), RandCamerad(p=3), RandAugmentd(p=1, s=1)):
+        assert not np.array_equal(transform.set_random_state(0)(item)["image"], item["image"])
+    assert all(map(np.array_equal, item.values(), drawn_eye()))

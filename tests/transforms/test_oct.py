@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from custom_components.io.records import Spacing
+from custom_components.labels import BACKGROUND, EDEMA, HOLE, IGNORE, RETINA
+from custom_components.transforms.oct import ToWorkingGridd
+from custom_components.transforms.oct_augment import RandScanPatchd
+from custom_components.transforms.oct_mask import ScanMaskd
+
+
+def slab():
+    label = np.zeros((1, 90, 200), np.uint8)
+    label[:, 30:70] = RETINA
+    return label
+
+
+def masked(label, shape=None, **options):
+    logits = 10 * F.one_hot(torch.from_numpy(label).long(), 4).movedim(-1, 0).float()
+    return ScanMaskd(**options)({"pred": logits, "shape": shape or label.shape})
+
+
+def test_a_true_hole_stays_and_returns_to_the_scans_grid():
+    label = slab()
+    label[:, 32:66, 120:150], label[:, 30:32, 120:150] = HOLE, BACKGROUND
+    item = masked(label, (1, 180, 600))
+    assert np.mean(item["pred"] != np.kron(label, np.ones((1, 2, 3)))) < 1e-3 and not item["doubts"]
+    assert HOLE not in masked(label, holes=False)["pred"]
+
+
+@pytest.mark.parametrize(
+    ("region", "becomes"),
+    [
+        (np.s_[:, 30:66, :25], BACKGROUND),  # a black margin: no retina on one side
+        (np.s_[:, 30:70, 80:120], BACKGROUND),  # the optic cup: no RPE beneath
+        (np.s_[:, 30:48, 80:120], BACKGROUND),  # a lamellar defect
+        (np.s_[:, 45:66, 80:120], EDEMA),  # fluid under a roof
+    ],
+)
+def test_what_is_not_a_full_thickness_hole_is_relabelled(region, becomes):
+    label = slab()
+    label[region] = HOLE
+    item = masked(label)
+    assert (item["pred"][region] == becomes).all() and item["doubts"]
+
+
+def test_floaters_are_dropped_and_an_empty_scan_is_refused():
+    label = slab()
+    label[:, 5:10, 20:40] = RETINA
+    assert np.array_equal(masked(label)["pred"], slab())
+    assert "no retina" in masked(0 * label)["refusal"]
+
+
+def test_the_working_grid_is_the_same_for_any_pixel_size_and_contrast():
+    pixels = np.where(slab() > 0, 120, 30).astype(np.uint8)
+    plain = ToWorkingGridd()({"image": pixels, "spacing": Spacing(12, 23, 60)})["image"]
+    finer = np.kron(pixels * 2 - 50, np.ones((1, 3, 2), np.uint8))
+    assert plain.shape == (1, 1, 180, 400)
+    assert (ToWorkingGridd()({"image": finer, "spacing": Spacing(4, 11.5, 60)})["image"] - plain).abs().mean() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_patches_are_centred_on_a_labelled_bscan_and_match_their_labels(seed):
+    label = np.repeat(slab(), 7, axis=0)
+    image = np.where(label > 0, 200, 24).astype(np.uint8)
+    label[np.arange(7) != 4] = IGNORE
+    item = {"image": image, "label": label, "spacing": Spacing(6, 11.5, 100), "patch_shape": (3, 48, 80)}
+    patch = RandScanPatchd().set_random_state(seed)(item)
+    assert patch["image"].shape == (3, 48, 80) and IGNORE not in patch["label"][1]
+    assert np.mean((patch["image"][1] > 112) != (patch["label"][1] == RETINA)) < 0.01
