@@ -113,7 +113,7 @@ def _key_bscan(measurement: ScanMeasurement) -> int:
     """The B-scan that the report opens on: the calipers', else the labelled one nearest the centre."""
     if measurement.columns["mld_bscan"] is not None:
         return measurement.columns["mld_bscan"]
-    covered, centre = measurement.enface.covered.any(axis=1), measurement.columns["centre_bscan"]
+    covered, centre = np.asarray(measurement.enface.covered.any(axis=1)), measurement.columns["centre_bscan"]
     distance = np.abs(np.arange(len(covered)) - ((len(covered) - 1) / 2 if centre is None else centre))
     return int(np.argmin(distance + len(covered) * ~covered))
 

@@ -81,7 +81,7 @@ def test_a_long_noisy_scan_stays_under_5_mb_and_says_what_it_left_out(tmp_path):
 
 def test_the_page_turns_toggles_and_slides(batch):
     _, paths, measurement = batch
-    with open_page(paths["report"], width=900) as page:
+    with open_page(paths["report"], width=900, height=700) as page:
         page.wait_for_selector("body[data-ready]")
         text = page.inner_text("body")
         for expected in (NAME, "oct_defn 9.8.7", "not for diagnosis", "network was unsure", "Inner nasal"):
