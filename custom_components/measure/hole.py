@@ -56,19 +56,19 @@ def calipers(section: HoleSection, scale: Scale | None) -> dict[str, np.ndarray]
     return {"mld": section.mld, "base": section.base, "height": height}
 
 
-def hole_columns(hole: FoundHole, scale: Scale) -> dict[str, float | str]:
+def hole_columns(hole: FoundHole, scale: Scale) -> dict[str, float | str | None]:
     """Lengths, indices and the size class."""
     lines = calipers(hole.section, scale)
     mld, base, height = (_length_um(lines[name], scale) for name in ("mld", "base", "height"))
     arms = sum(_length_um(np.array(ends), scale) for ends in zip(lines["base"], lines["mld"], strict=True))
-    columns: dict[str, float | str] = {
+    columns: dict[str, float | str | None] = {
         "mld_um": round(mld, 1),
         "base_um": round(base, 1),
         "height_um": round(height, 1),
         "mhi": round(height / base, 3),
         "thi": round(height / mld, 3),
         "dhi": round(mld / base, 3),
-        "hff": round(arms / base, 3),
+        "hff": round(arms / base, 3) or None,  # a funnel, narrowest at its base, has no arms
         "ivts_size": ivts_size(round(mld, 1)),
     }
     if scale.between:

@@ -16,6 +16,7 @@ _MIN_VOXELS = 12
 _MAX_FLOOR = 0.22  # tissue beneath a full-thickness hole: the RPE is about 0.1, a lamellar hole's bed 0.3 or more
 _ROUGH_FLOOR = 0.12  # debris and ragged labels reach no higher above the floor
 _MIN_FILL = 0.3  # a hole label lower than this is a speck on the RPE
+_MAX_RPE_MISFIT = 0.06  # under real holes the RPE strays 0.02 from a parabola at most, at the optic disc over 0.1
 _FLAP_ZONE = 0.7  # an attached operculum is looked for above this
 
 
@@ -59,7 +60,10 @@ def is_tissue(labels: np.ndarray) -> np.ndarray:
 
 
 def fit_rpe(tissue: np.ndarray, hole: np.ndarray) -> Polynomial | None:
-    """The row of the RPE's outer edge as a parabola in the column, fitted where tissue lies lowest."""
+    """The row of the RPE's outer edge as a parabola in the column, fitted where tissue lies lowest.
+
+    None where that edge is no smooth line, as at the optic disc, whose cup would otherwise pass for a hole.
+    """
     last_rows = len(tissue) - 1 - (tissue | hole)[::-1].argmax(axis=0)
     columns = np.flatnonzero(tissue[last_rows, np.arange(tissue.shape[1])])
     if len(columns) < 6:
@@ -69,7 +73,8 @@ def fit_rpe(tissue: np.ndarray, hole: np.ndarray) -> Polynomial | None:
         rpe = Polynomial.fit(columns[kept], edge[kept], degree)
         misfit = np.abs(rpe(columns) - edge)
         kept = misfit <= max(1.0, 3 * float(np.median(misfit)))
-    return rpe
+    height = (tissue | hole).sum(axis=0).max()
+    return rpe if np.percentile(misfit, 75) <= max(_MAX_RPE_MISFIT * height, 1) else None
 
 
 def _measure_piece(labels: np.ndarray, piece: np.ndarray) -> HoleSection | None:
@@ -81,7 +86,7 @@ def _measure_piece(labels: np.ndarray, piece: np.ndarray) -> HoleSection | None:
     rpe = fit_rpe(tissue, labels[window] == HOLE)
     if rpe is None:
         return None
-    tissue, hole = _flatten(tissue, rpe), _flatten(piece[window], rpe)
+    tissue, hole = _flatten(tissue, rpe), _flatten(_down_to_tissue(piece[window], tissue), rpe)
     in_hole = hole >= 0.5
     if not in_hole.any():
         return None
@@ -120,6 +125,13 @@ def _measure_piece(labels: np.ndarray, piece: np.ndarray) -> HoleSection | None:
         mld = base
     height = points(np.array([rim_column, rim_column]), np.array([floor_edge, rim_level + 0.5]))
     return HoleSection(mld, base, height, middles + start, widths)
+
+
+def _down_to_tissue(hole: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+    """Add the empty space between a hole label and the tissue beneath it, so that the floor is the RPE itself."""
+    rows = np.arange(1, len(hole) + 1)[:, None]
+    last_hole, last_tissue = (np.maximum.accumulate(region * rows) for region in (hole, tissue))
+    return hole | ((last_hole > last_tissue) & (rows < last_tissue[-1]))
 
 
 def _flatten(region: np.ndarray, rpe: Polynomial) -> np.ndarray:

@@ -22,7 +22,7 @@ COLUMNS = (
 )
 _MIN_LABELLED = 0.98  # below this a total would pass for the whole scan's and not be
 _MIN_COVERAGE, _GOOD_COVERAGE = 0.5, 0.9
-_USUAL_FIXATION_UM = 1200
+_USUAL_FIXATION_UM = {"fovea": 1200, "hole": 2000}  # an eye with a hole fixates poorly
 
 
 @dataclass
@@ -117,14 +117,14 @@ def _add_centre(result: ScanMeasurement, scale: Scale, hole: FoundHole | None, g
         source, centre = "hole", hole_centre(hole, result.enface)
     elif fovea := find_fovea(result.enface, scale):
         source, centre = "fovea", fovea
-        if (distance := off_middle_um(fovea, result.enface, scale)) > _USUAL_FIXATION_UM:
-            result.doubts += (f"the pit taken for the fovea is {distance / 1000:.1f} mm from the middle of the scan",)
     elif scale.between:
         source, centre = "scan", ((bscans - 1) / 2, (width - 1) / 2)
         result.doubts += ("no foveal pit was found, so the grid is centred on the scan",)
     else:
         source, centre = "scan", (0, (width - 1) / 2)
         result.notes += ("no foveal pit was found, so there is no central thickness",)
+    if (distance := off_middle_um(centre, result.enface, scale)) > _USUAL_FIXATION_UM.get(source, np.inf):
+        result.doubts += (f"what was taken for the {source} is {distance / 1000:.1f} mm from the middle of the scan",)
     result.columns |= {
         "centre_source": source,
         "centre_bscan": round(float(centre[0]), 2),

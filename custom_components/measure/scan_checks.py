@@ -51,6 +51,8 @@ def retina_doubts(enface: EnFace, scale: Scale | None) -> Iterator[str]:
 
 def hole_doubts(hole: FoundHole | None, enface: EnFace, columns: Mapping[str, Any], *, volume: bool) -> Iterator[str]:
     """Doubts about the hole, or about its absence."""
+    if missed := len(set(_bscans_with_bare_rpe(enface)) - set(hole.sections if hole else ())):
+        yield f"the RPE lies bare with no hole label in {missed} B-scan(s), so a hole may be missed or understated"
     if hole is None:
         if (enface.hole.sum(axis=1) > _MIN_STRAY_HOLE * enface.tissue.sum(axis=1)).any():
             yield "the mask has a hole label, but nowhere is it open from the RPE to the vitreous between two walls"
@@ -64,6 +66,15 @@ def hole_doubts(hole: FoundHole | None, enface: EnFace, columns: Mapping[str, An
     for name, (low, high) in _USUAL_HOLE_UM.items():
         if columns[name] is not None and not low <= columns[name] <= high:
             yield f"{name} of {columns[name]:.0f} is unusual for a macular hole"
+
+
+def _bscans_with_bare_rpe(enface: EnFace) -> list[int]:
+    """Only the middle half of the width counts: the retina also thins to nothing at the optic disc and the edges."""
+    if not enface.covered.any():
+        return []
+    bare = enface.covered & (enface.hole == 0) & (enface.tissue < 0.25 * np.median(enface.tissue[enface.covered]))
+    quarter = bare.shape[1] // 4
+    return np.flatnonzero(bare[:, quarter:-quarter].mean(axis=1) > 0.02).tolist() if quarter else []
 
 
 def _thickness_um(enface: EnFace, scale: Scale) -> np.ndarray:

@@ -62,6 +62,11 @@ def lid_below_the_waist(mask, rows, columns):
     mask[rows[rows < rows.max() - 45], columns[rows < rows.max() - 45]] = BACKGROUND
 
 
+def label_short_of_the_floor(mask, rows, columns):
+    short = (rows > rows.max() - 30) & (np.abs(columns - columns.mean()) < 14)
+    mask[rows[short], columns[short]] = BACKGROUND
+
+
 def ragged_floor(mask, rows, columns):
     rough = rows > rows.max() - np.random.default_rng(0).integers(0, 4, mask.shape[1])[columns]
     mask[rows[rough], columns[rough]] = RETINA
@@ -89,7 +94,7 @@ def no_rpe_beneath(mask, rows, columns):
 
 @pytest.mark.parametrize(
     "spoil",
-    [domed_lid, lid_below_the_waist, ragged_floor, debris_on_the_floor]
+    [domed_lid, lid_below_the_waist, label_short_of_the_floor, ragged_floor, debris_on_the_floor]
     + [free_operculum, attached_operculum, spur_on_a_wall, no_rpe_beneath],
 )
 def test_flaws_of_a_mask_do_not_move_the_calipers(spoil):
@@ -129,6 +134,21 @@ def test_what_is_not_a_full_thickness_hole(region):
     mask = slab()
     mask[region] = HOLE
     assert find_section(mask) is None
+
+
+def test_the_optic_cup_is_not_a_hole():
+    mask = slab()
+    mask[140:168, 82:108] = RETINA  # no RPE holds the outer edge up
+    mask[40:160, 88:102] = HOLE
+    assert find_section(mask) is None
+
+
+def test_a_gap_without_a_hole_label_is_reviewed():
+    phantom = bscan()
+    phantom.mask[phantom.mask == HOLE] = BACKGROUND
+    result = measure_scan(phantom.mask, phantom.scan)
+    assert result.columns["hole"] == "no"
+    assert "a hole may be missed" in result.doubts[0]
 
 
 def test_a_hole_label_that_is_not_full_thickness_is_reviewed():
