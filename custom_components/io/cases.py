@@ -1,62 +1,139 @@
-"""Lists the inputs of a run."""
+"""Lists the inputs of a run, without decoding them."""
 
-import csv
+import os
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 
 from custom_components.errors import UserError
-from custom_components.io.files import PICTURES, VOLUMES, natural_key, suffix
+from custom_components.io.facts import filled, known, parse_eye, parse_order, parse_spacing
+from custom_components.io.files import reading, suffix, visible_files
+from custom_components.io.folders import cases_among, cases_below, companions
+from custom_components.io.manifests import read_data_list, read_manifest
 from custom_components.io.records import BScanOrder, Case, Eye, Spacing
+from custom_components.io.scans import series_count
+from custom_components.io.sheets import SHEETS
 from custom_components.labels import Modality
 
-_SPACING = ("axial_um", "lateral_um", "between_um")
+Source = str | Path | Sequence[str | Path]
+
+_NOTHING_STATED = Spacing()
 
 
 def list_cases(
-    source: str | Path | Sequence[str | Path],
+    source: Source,
     modality: Modality,
     *,
-    spacing: Spacing = Spacing(),  # noqa: B008 (frozen)
+    spacing: Spacing = _NOTHING_STATED,
     eye: Eye | None = None,
     order: BScanOrder | None = None,
 ) -> list[Case]:
-    """The cases in a file, folder or manifest, or in several."""
-    sources = [source] if isinstance(source, str | Path) else source
+    """The cases in a file, a folder, a manifest or a Decathlon list, or in several of them.
+
+    A case that cannot be read is listed all the same. It has a `problem`, or raises UserError when it is read.
+
+    Args:
+        spacing: For the cases whose manifest row states none. So are `eye` and `order`.
+
+    Raises:
+        UserError: A source is missing, lists nothing, or is a manifest that cannot be read at all.
+    """
+    spacing = Spacing(**{key: parse_spacing(key, str(value)) for key, value in known(spacing).items()})
+    eye, order = parse_eye(eye or ""), parse_order(order or "")
+    cases = []
+    for path in as_paths(source):
+        found = find_cases(path, modality)
+        if not found:
+            kind = "OCT scans" if modality == "oct" else "photographs"
+            raise UserError(f"{path}: no {kind} were found in it; check the path, and see docs/formats.md.")
+        cases += found
+    if not (known(spacing) or eye or order):
+        return cases
     return [
         replace(
             case,
-            spacing=Spacing(*(a or b for a, b in zip(astuple(case.spacing), astuple(spacing), strict=True))),
-            eye=case.eye or eye,
+            spacing=filled(case.spacing, spacing),
+            eye=case.eye or (None if case.series else eye),
             order=case.order or order,
         )
-        for one in sources
-        for case in _list(Path(one))
+        for case in cases
     ]
 
 
-def _list(source: Path) -> list[Case]:
+def files_of(case: Case) -> list[Path]:
+    """Every file that a case's pixels are read from: what to watch for changes."""
+    if case.path.is_dir():
+        return list(case.files or visible_files(case.path))
+    return [case.path, *companions(case.path)]
+
+
+def as_paths(source: Source) -> list[Path]:
+    """One source or several."""
+    return [Path(path).expanduser() for path in ([source] if isinstance(source, str | os.PathLike) else source)]
+
+
+def find_cases(source: Path, modality: Modality) -> list[Case]:
+    """The cases of one source, if any."""
     if not source.exists():
-        raise UserError(f"{source}: no such file or folder; check the path")
-    if (source / "manifest.csv").exists():
-        source = source / "manifest.csv"
+        raise UserError(f"{source}: there is no such file or folder; check the path.")
     if source.is_dir():
-        paths = sorted(source.rglob("*"), key=lambda path: natural_key(str(path)))
-        return [
-            Case(path.relative_to(source).as_posix(), path, source=str(source))
-            for path in paths
-            if suffix(path) in PICTURES | VOLUMES
-        ]
-    if suffix(source) != ".csv":
-        return [Case(source.name, source, source=str(source))]
-    with source.open(encoding="utf-8-sig", newline="") as file:
-        return [_case(row, source) for row in csv.DictReader(file)]
+        cases = [_named(case, source) for case in cases_below(source, modality)]
+    elif suffix(source) in SHEETS | {".json"}:
+        read = read_data_list if suffix(source) == ".json" else read_manifest
+        cases = [replace(case, source=str(source)) for case in read(source)]
+    else:
+        cases = [Case(source.name, source, source=str(source))]
+    return cases if modality == "fundus" else [scan for case in cases for scan in _scans_in(case)]
 
 
-def _case(row: dict[str, str], source: Path) -> Case:
-    name, label = row.pop("input"), row.pop("label", "")
-    spacing = Spacing(*(float(row.pop(key, "") or 0) or None for key in _SPACING))
-    eyes: dict[str, Eye] = {"right": "right", "left": "left"}
-    eye, patient = eyes.get(row.pop("eye", "")), row.pop("patient", "") or None
-    label_path = source.parent / label if label else None
-    return Case(name, source.parent / name, label_path, str(source), spacing, eye, patient=patient, columns=row)
+def _named(case: Case, root: Path) -> Case:
+    """Names a case by its path below the folder, unless the folder's own manifest named it."""
+    if case.source and Path(case.source).parent == root:
+        return case
+    if case.source:
+        return replace(case, name=f"{Path(case.source).parent.relative_to(root).as_posix()}/{case.name}")
+    name = "/".join(case.path.parts[len(root.parts) :]) or root.resolve().name
+    return replace(case, name=name, source=str(root))
+
+
+def _scans_in(case: Case) -> list[Case]:
+    """A case for each series of a container, or of a folder that a manifest names."""
+    if case.problem or case.files:
+        return [case]
+    try:
+        with reading(case.path):
+            parts = _parts(case)
+    except UserError as error:
+        return [replace(case, problem=str(error))]
+    if case.series and case.series > len(parts):
+        problem = f"{case.path}: series {case.series} was asked for, but it holds {len(parts)}; correct the manifest."
+        return [replace(case, problem=problem)]
+    if case.series:
+        return [parts[case.series - 1]]
+    if len(parts) == 1:
+        return parts
+    if case.label and case.label != case.path:
+        problem = f"{case.path}: it holds {len(parts)} series for one label; say which in a `series` column."
+        return [replace(case, problem=problem)]
+    return [replace(part, series=number, eye=None) for number, part in enumerate(parts, 1)]  # each has its own eye
+
+
+def _parts(case: Case) -> list[Case]:
+    if not case.path.is_dir():
+        own_label = case.path if suffix(case.path) == ".mat" else None
+        return [replace(case, label=case.label or own_label)] * series_count(case.path)
+    found = cases_among(case.path, visible_files(case.path), "oct", one_volume=True)
+    if not found:
+        raise UserError(f"{case.path}: the folder holds no B-scans; name the folder that holds them directly.")
+    return [
+        replace(
+            case,
+            path=part.path,
+            files=part.files,
+            side_by_side=part.side_by_side,
+            label=case.label or part.label,
+            label_format=case.label_format or (None if case.label else part.label_format),
+            patient=case.patient or part.patient,
+        )
+        for part in [part for part in found if part.files] or found  # a localizer beside a volume is not meant
+    ]

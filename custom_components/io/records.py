@@ -27,9 +27,13 @@ class Case:
         name: The `input` column: as given in the manifest, else the path below the folder.
         source: The manifest, folder or file that listed it.
         spacing: What the user stated, which wins over the file's header. So do `eye` and `order`.
-        series: Which scan of a container that holds several.
+        series: Which scan of a container that holds several, from 1.
         columns: The manifest's other columns, as text, under their own headers.
         problem: Why the case cannot be read, where listing it already showed that.
+        files: The B-scans that make up a volume, when `path` is their folder.
+        label_format: The name of the label's convention. None tells it from the label's values.
+        cup_label: The cup's own file, in which case `label` is the whole disc.
+        side_by_side: The right half of each picture is its label, as in OIMHS.
     """
 
     name: str
@@ -43,6 +47,10 @@ class Case:
     series: int | None = None
     columns: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
+    files: tuple[Path, ...] = ()
+    label_format: str | None = None
+    cup_label: Path | None = None
+    side_by_side: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,6 @@ class Grid:
     axes: tuple[int, int, int]
     affine: np.ndarray
     unit: str = "unknown"
-    upside_down: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,7 @@ class Scan:
         order: Which side of the eye B-scan 0 lies on.
         raster: False for radial and circle scans, whose B-scans do not stack into a volume.
         doubts: Reasons for a person to look at the result.
+        flipped: The axes of `pixels` that run the other way in the file.
     """
 
     pixels: np.ndarray
@@ -83,6 +91,7 @@ class Scan:
     raster: bool = True
     doubts: tuple[str, ...] = ()
     grid: Grid | None = None
+    flipped: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,7 @@ class Photograph:
         pixels: uint8 (row, column, RGB), perhaps decoded at a reduced size.
         shape: Rows and columns at full size: the grid of its mask.
         doubts: Reasons for a person to look at the result.
+        orientation: The EXIF orientation that was applied, 1 to 8.
     """
 
     pixels: np.ndarray
@@ -100,3 +110,4 @@ class Photograph:
     eye: Eye | None = None
     eye_source: str = ""
     doubts: tuple[str, ...] = ()
+    orientation: int = 1

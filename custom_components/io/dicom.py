@@ -1,0 +1,121 @@
+"""What photographs and OCT share in DICOM. Names, dates and identifiers are never looked at."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from custom_components.errors import UserError
+from custom_components.io.facts import eye_named
+from custom_components.io.files import has_dicom_mark, reading
+from custom_components.io.limits import check_stack_size
+from custom_components.io.records import Eye
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+_SOP = "1.2.840.10008.5.1.4.1.1.77.1.5."
+_JPEG = "1.2.840.10008.1.2.4."
+_PILLOW_SYNTAXES = (f"{_JPEG}50", f"{_JPEG}90", f"{_JPEG}91")
+
+
+def read_header(path: Path) -> "Dataset":
+    """Everything before the pixels, once their size has passed the limit."""
+    import pydicom
+
+    with reading(path):
+        if not has_dicom_mark(path):
+            raise UserError(f"{path}: the file is truncated or not DICOM, as it lacks the DICM mark; export it again.")
+        header = pydicom.dcmread(path, stop_before_pixels=True)
+        if not header.get("Rows") or not header.get("Columns"):
+            raise UserError(f"{path}: this DICOM holds no picture, being a report or truncated; export the images.")
+        check_stack_size(path, frame_count(header), header.Rows, header.Columns)
+        return header
+
+
+def frame_count(header: "Dataset") -> int:
+    """The number of frames, which single-frame files need not state."""
+    return int(header.get("NumberOfFrames") or 1)
+
+
+def is_tomography(header: "Dataset") -> bool:
+    """Whether the file says that it holds B-scans."""
+    return header.get("SOPClassUID") == f"{_SOP}4" or header.get("Modality") in ("OPT", "OCT")
+
+
+def is_front_view(header: "Dataset") -> bool:
+    """Whether the file says that it is a photograph, a localizer, an en-face view or a thickness map."""
+    if "LOCALIZER" in (header.get("ImageType") or ()):
+        return True
+    sop_class = header.get("SOPClassUID")
+    return sop_class in [f"{_SOP}{n}" for n in (1, 2, 5, 6, 7)] or header.get("Modality") in ("OP", "OPM", "OPTENF")
+
+
+def frame_value(header: "Dataset", frame: int, group: str, keyword: str) -> Any:
+    """An attribute from the frame's own functional group, else the shared one, else the top level."""
+    own = (header.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
+    shared = header.get("SharedFunctionalGroupsSequence") or []
+    items = [item for groups in (*own, *shared) for item in groups.get(group) or []]
+    return next((item.get(keyword) for item in (*items, header) if item.get(keyword) not in (None, "")), None)
+
+
+def header_eye(header: "Dataset") -> Eye | None:
+    """The eye, from whichever of DICOM's three attributes has it."""
+    frame = frame_value(header, 0, "FrameAnatomySequence", "FrameLaterality")
+    return next(filter(None, map(eye_named, (header.get("ImageLaterality"), frame, header.get("Laterality")))), None)
+
+
+def read_frames(path: Path) -> np.ndarray:
+    """(frame, row, column) with bright as high, or (frame, row, column, RGB), at the file's own bit depth."""
+    import pydicom
+
+    with reading(path):
+        dataset = pydicom.dcmread(path)
+        if "PixelData" not in dataset:
+            raise EOFError("no pixel data")
+        pixels = _decompress(dataset, path)
+        if frame_count(dataset) == 1:
+            pixels = pixels[None]
+        if len(pixels) != frame_count(dataset) or pixels.shape[1:3] != (dataset.Rows, dataset.Columns):
+            raise ValueError("the pixels do not have the size that the header states")
+        return _for_display(pixels, dataset)
+
+
+def _decompress(dataset: "Dataset", path: Path) -> np.ndarray:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax in _PILLOW_SYNTAXES and dataset.BitsAllocated == 8 and not _is_pydicom_2():
+        dataset.pixel_array_options(decoding_plugin="pillow")  # the same pixels, whichever extras are installed
+    try:
+        return dataset.pixel_array
+    except (RuntimeError, NotImplementedError, OSError) as error:
+        if "missing" in str(error) and "dependenc" in str(error):
+            raise UserError(f"{path}: {syntax.name} needs a decoder; run `pip install python-gdcm`.") from error
+        if syntax.startswith(f"{_JPEG}9") and "zeiss" in str(dataset.get("Manufacturer")).lower():
+            raise UserError(
+                f"{path}: its JPEG 2000 cannot be decoded, and some Cirrus exports scramble it; export it as .img or "
+                "as uncompressed DICOM."
+            ) from error
+        raise
+
+
+def _for_display(pixels: np.ndarray, dataset: "Dataset") -> np.ndarray:
+    colours = dataset.PhotometricInterpretation
+    if colours == "MONOCHROME1":
+        return (2**dataset.BitsStored - 1 - pixels.astype(np.int32)).astype(pixels.dtype)
+    if colours == "PALETTE COLOR":
+        return _pixel_tools().apply_color_lut(pixels, dataset)
+    if colours in ("YBR_FULL", "YBR_FULL_422") and _is_pydicom_2():  # later versions convert it themselves
+        return _pixel_tools().convert_color_space(pixels, colours, "RGB")
+    return pixels
+
+
+def _pixel_tools() -> Any:
+    from importlib import import_module
+
+    return import_module("pydicom.pixel_data_handlers.util" if _is_pydicom_2() else "pydicom.pixels")
+
+
+def _is_pydicom_2() -> bool:
+    import pydicom
+
+    return pydicom.__version__.startswith("2.")

@@ -1,0 +1,133 @@
+"""OCT in DICOM: one multi-frame file, or a series of single-frame files."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from custom_components.errors import UserError
+from custom_components.io import dicom
+from custom_components.io.facts import filled, header_spacing
+from custom_components.io.files import reading
+from custom_components.io.limits import check_stack_size
+from custom_components.io.raster import in_plane, positioned_scan
+from custom_components.io.records import Scan, Spacing
+from custom_components.io.stacks import check_numbering, grey_stack
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+Frames = list[tuple["Dataset", int]]
+
+# From the patient's left, posterior, superior to the en-face view's right, down, into the eye.
+_TO_EN_FACE = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+def group_series(paths: Sequence[Path]) -> list[tuple[Path, ...]]:
+    """Single-frame B-scans that share a series, together. Every other file, even an unreadable one, stands alone."""
+    groups: dict[Any, list[Path]] = defaultdict(list)
+    for path in paths:
+        try:
+            with reading(path):
+                header = dicom.read_header(path)
+                series = header.get("SeriesInstanceUID")
+                is_part = series and dicom.frame_count(header) == 1 and not dicom.is_front_view(header)
+                groups[(series, dicom.header_eye(header)) if is_part else path].append(path)
+        except UserError:
+            groups[path].append(path)
+    return [tuple(group) for group in groups.values()]
+
+
+def read_dicom_scan(path: Path, files: Sequence[Path]) -> Scan:
+    """The B-scans of `files`, in spatial order where the headers give one. `path` names them in messages."""
+    headers = [dicom.read_header(file) for file in files]
+    first = headers[0]
+    if dicom.is_front_view(first):
+        raise UserError(f"{path}: this is a localizer or fundus picture, not a B-scan; give the OCT scan itself.")
+    frames = [(header, index) for header in headers for index in range(dicom.frame_count(header))]
+    check_stack_size(path, len(frames), first.Rows, first.Columns)
+    pixels, doubts = grey_stack((file, frame) for file in files for frame in dicom.read_frames(file))
+
+    with reading(path):
+        numbers = _frame_numbers(frames)
+        if numbers:
+            order = np.argsort(numbers)
+            pixels, frames = pixels[order], [frames[index] for index in order]
+        scan = _placed(path, pixels, frames)
+        if numbers and scan.raster and scan.spacing.between_um is None:
+            doubts += check_numbering(path, sorted(numbers))
+        if _pattern_is_not_raster(first):
+            scan = replace(scan, raster=False)
+        return _without_placeholders(_with_stated_step(replace(scan, doubts=scan.doubts + doubts), first), first)
+
+
+def _without_placeholders(scan: Scan, header: "Dataset") -> Scan:
+    """Drops the spacing that OCT-Converter makes up for every Zeiss .img and Heidelberg .e2e file."""
+    spacing = scan.spacing
+    if spacing == Spacing(2, 2, 4):
+        return replace(scan, spacing=Spacing(), spacing_source="")
+    if "heidelberg" in str(header.get("Manufacturer")).lower() and spacing == Spacing(spacing.axial_um, 10, 50):
+        return replace(scan, spacing=Spacing(spacing.axial_um), spacing_source="")
+    return scan
+
+
+def _each(frames: Frames, group: str, keyword: str) -> list[Any]:
+    """An attribute of every frame, or nothing unless they all have it."""
+    values = [dicom.frame_value(header, index, group, keyword) for header, index in frames]
+    return [] if any(value is None for value in values) else values
+
+
+def _frame_numbers(frames: Frames) -> list[int]:
+    for keyword in ("InStackPositionNumber", "InstanceNumber"):
+        numbers = [int(number) for number in _each(frames, "FrameContentSequence", keyword)]
+        if len(set(numbers)) == len(frames):
+            return numbers
+    return []
+
+
+def _placed(path: Path, pixels: np.ndarray, frames: Frames) -> Scan:
+    first = frames[0][0]
+    axial, lateral = map(float, dicom.frame_value(first, 0, "PixelMeasuresSequence", "PixelSpacing") or (0, 0))
+    starts, directions, mm_per_unit = _positions(frames, length_mm=lateral * (first.Columns - 1))
+    eye = dicom.header_eye(first)
+    return positioned_scan(
+        path, pixels, starts, directions, axial_mm=axial, lateral_mm=lateral, mm_per_unit=mm_per_unit, eye=eye
+    )
+
+
+def _positions(frames: Frames, length_mm: float) -> tuple[np.ndarray, np.ndarray, float | None]:
+    """Starts, directions and their scale: in the patient, else on the localizer, else all zero."""
+    positions = np.array(_each(frames, "PlanePositionSequence", "ImagePositionPatient"), float).reshape(-1, 3)
+    orientations = _each(frames, "PlaneOrientationSequence", "ImageOrientationPatient")
+    directions = np.array([row[:3] for row in orientations] or [(1, 0, 0)] * len(frames), float) @ _TO_EN_FACE
+    if len(positions) and np.ptp(positions, axis=0).any():
+        return positions @ _TO_EN_FACE, directions, 1.0
+    lines = _each(frames, "OphthalmicFrameLocationSequence", "ReferenceCoordinates")
+    if lines:
+        starts, ends = (in_plane(np.array([(line[at + 1], line[at]) for line in lines])) for at in (0, -2))
+        length = np.linalg.norm(ends[0] - starts[0])  # a B-scan's own length gives the localizer's scale
+        return starts, ends - starts, length_mm / float(length) if length else None
+    return np.zeros_like(directions), directions, None
+
+
+def _pattern_is_not_raster(header: "Dataset") -> bool:
+    meanings = " ".join(str(code.get("CodeMeaning")) for code in header.get("ScanPatternTypeCodeSequence") or [])
+    curved = dicom.frame_value(header, 0, "OphthalmicFrameLocationSequence", "OphthalmicImageOrientation")
+    return curved == "NONLINEAR" or any(word in meanings.lower() for word in ("radial", "circle", "cross", "grid"))
+
+
+def _with_stated_step(scan: Scan, header: "Dataset") -> Scan:
+    """Fills in the distance between B-scans where the positions gave none."""
+    if not scan.raster or len(scan.pixels) == 1:
+        return replace(scan, spacing=replace(scan.spacing, between_um=None))
+    step, thickness = (
+        header_spacing(None, None, abs(float(dicom.frame_value(header, 0, "PixelMeasuresSequence", keyword) or 0)))
+        for keyword in ("SpacingBetweenSlices", "SliceThickness")
+    )
+    spacing = filled(scan.spacing, step)
+    if spacing.between_um is None and thickness.between_um:
+        return replace(scan, spacing=filled(spacing, thickness), spacing_source="header (between from SliceThickness)")
+    return replace(scan, spacing=spacing)

@@ -1,0 +1,130 @@
+"""The raw values of a label file, on the grid of the picture or scan that it belongs to."""
+
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from custom_components.errors import UserError
+from custom_components.io.axes import grid_spacing
+from custom_components.io.facts import disagreements, known
+from custom_components.io.files import VOLUMES, suffix
+from custom_components.io.limits import size_text
+from custom_components.io.pictures import open_picture, orientation_of, pages, upright
+from custom_components.io.records import Grid, Photograph, Scan
+from custom_components.io.volumes import Volume, read_volume
+
+WRITER = "retina-bundles"  # in the header of every mask written here
+
+
+def label_pages(path: Path, *, colours: bool = False) -> tuple[list[np.ndarray], bool]:
+    """A picture's pages as uint8 (row, column), with RGB only if in colour, and whether this package wrote it.
+
+    Args:
+        colours: Take a palette's colours, not its indices.
+    """
+    with open_picture(path) as image:
+        found = [upright(_page_values(page, path, colours), orientation_of(page)) for page in pages(image, path)]
+        return found, image.info.get("Software") == WRITER
+
+
+def photograph_values(path: Path, photograph: Photograph, image_path: Path) -> tuple[np.ndarray, bool]:
+    """A label at `photograph.shape`, and whether this package wrote it."""
+    if suffix(path) in VOLUMES:
+        voxels = read_volume(path).voxels
+        if 1 not in voxels.shape:
+            raise size_mismatch(path, voxels.shape, image_path, photograph.shape[::-1])
+        values, ours = whole_numbers(path, voxels.squeeze(2 - voxels.shape[::-1].index(1)).T), False
+    else:
+        (values, *_), ours = label_pages(path)
+    if values.shape[:2] != photograph.shape and photograph.orientation >= 5:
+        values = upright(values, photograph.orientation)  # drawn in a tool that ignores EXIF
+    if values.shape[:2] != photograph.shape:
+        raise size_mismatch(path, values.shape[1::-1], image_path, photograph.shape[::-1])
+    return values, ours
+
+
+def volume_values(path: Path, scan: Scan, scan_path: Path) -> tuple[np.ndarray, bool]:
+    """A volume's values as (B-scan, depth, width) in the directions of the scan's file, and whether it is from here."""
+    volume = read_volume(path)
+    if scan.grid:
+        volume = _reoriented(path, volume, scan.grid, scan_path)
+    usual = scan.grid.axes if scan.grid else (2, 1, 0)
+    fitting = [axes for axes in permutations(range(3)) if volume.voxels.transpose(axes).shape == scan.pixels.shape]
+    if usual not in fitting and (scan.grid or len(fitting) != 1):
+        raise size_mismatch(path, volume.shape, scan_path, scan.grid.shape if scan.grid else scan.pixels.shape[::-1])
+    b_scan, depth, width = usual if usual in fitting else fitting[0]
+
+    own = grid_spacing(Grid(volume.shape, (b_scan, depth, width), volume.affine, volume.unit))
+    clashes = disagreements(own, scan.spacing, tolerance=0.02)
+    as_header = scan.grid and known(own) == known(grid_spacing(scan.grid))  # the user corrected the scan's header
+    if clashes and not as_header and volume.description != WRITER:
+        key, of_label, of_scan = clashes[0]
+        raise UserError(
+            f"{path}: the label's spacing has {key} {of_label:g}, but {scan_path} has {of_scan:g}; check that they "
+            "belong together, and save the label on the scan's grid."
+        )
+    return whole_numbers(path, volume.voxels).transpose(b_scan, depth, width), volume.description == WRITER
+
+
+def whole_numbers(path: Path, values: np.ndarray) -> np.ndarray:
+    """uint8, unless that would change a value."""
+    with np.errstate(invalid="ignore"):
+        small = values.astype(np.uint8, copy=False)
+    if small is not values and (small != values).any():
+        odd = values[small != values][0]
+        raise UserError(f"{path}: the label holds the unknown value {odd:g}; save it as whole numbers from 0 to 255.")
+    return small
+
+
+def size_mismatch(path: Path, shape: tuple[int, ...], other: Path, other_shape: tuple[int, ...]) -> UserError:
+    """The refusal of a label of another size than its input."""
+    return UserError(
+        f"{path}: the label's size is {size_text(shape)}, but {other} is {size_text(other_shape)}; check that they "
+        "belong together, and save the label at the same size."
+    )
+
+
+def _page_values(page: Image.Image, path: Path, colours: bool) -> np.ndarray:
+    if page.mode == "P" and not colours and not _shows_its_values(page):
+        return np.asarray(page)
+    if page.mode == "1":
+        return np.asarray(page.convert("L"))
+    if len(page.getbands()) == 1 and page.mode != "P":
+        return whole_numbers(path, np.asarray(page))
+    rgba = np.asarray(page.convert("RGBA"))
+    return grey_if_colourless(rgba[..., :3] * (rgba[..., 3:] > 0))
+
+
+def grey_if_colourless(rgb: np.ndarray) -> np.ndarray:
+    """One channel of (..., RGB) if all three are equal."""
+    red, green, blue = np.moveaxis(rgb, -1, 0)
+    return red if np.array_equal(red, green) and np.array_equal(red, blue) else rgb
+
+
+def _shows_its_values(page: Image.Image) -> bool:
+    """Whether a palette's greys are the label, as when an optimiser has packed a grey picture, not its indices."""
+    palette = np.reshape(page.getpalette() or [], (-1, 3))
+    used = palette[np.flatnonzero(page.histogram()[: len(palette)])]
+    if np.ptp(used, axis=1).any():
+        return False
+    greys, corner = set(used[:, 0].tolist()), palette[np.asarray(page)[0, 0], 0]
+    return greys <= {0, 1, 2, 3, 253, 254, 255} or (greys <= {0, 128, 255} and corner == 255) or len(greys) > 4
+
+
+def _reoriented(path: Path, volume: Volume, grid: Grid, scan_path: Path) -> Volume:
+    """Undoes the swaps and flips of a tool that saved the label in another orientation of the same space."""
+    from nibabel import orientations
+
+    sizes = np.linalg.norm(volume.affine[:3, :3], axis=0)
+    if np.allclose(sizes, 1) or volume.description == WRITER or not known(grid_spacing(grid)):
+        return volume  # no true position to go by
+    turn = orientations.ornt_transform(*(orientations.io_orientation(a) for a in (volume.affine, grid.affine)))
+    if np.array_equal(turn, [[0, 1], [1, 1], [2, 1]]):
+        return volume
+    affine = volume.affine @ orientations.inv_ornt_aff(turn, volume.voxels.shape)
+    if not np.allclose(affine[:3, 3], grid.affine[:3, 3], atol=sizes.min()):
+        raise UserError(f"{path}: its axes point other ways than those of {scan_path}; save it with the scan's affine.")
+    voxels = orientations.apply_orientation(volume.voxels, turn)
+    return Volume(voxels, voxels.shape, affine, volume.unit, volume.description)

@@ -1,0 +1,141 @@
+"""B-scans kept as pictures: one file, the pages of a TIFF, or a numbered series in a folder."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from custom_components.errors import UserError
+from custom_components.io.files import natural_key, stem
+from custom_components.io.limits import check_stack_size, size_text
+from custom_components.io.pictures import (
+    coloured_share,
+    decode,
+    open_picture,
+    orientation_of,
+    pages,
+    to_grey,
+    to_uint8,
+    upright,
+)
+from custom_components.io.records import Scan
+
+_MIN_SERIES, _MIN_SERIES_AMONG_OTHERS = 3, 10
+_ALIKE = 0.55  # neighbours in real volumes correlate at about 0.8, B-scans of different eyes at 0.3 to 0.4
+_LOOSE_FIX = "if they are separate B-scans, list them in a manifest"
+
+
+def read_stack(path: Path, files: Sequence[Path]) -> Scan:
+    """The pictures `files` as one scan, in that order. `path` names them in messages."""
+    doubts: tuple[str, ...] = ()
+    if len(files) > 1:
+        numbers = series_numbers(files)
+        unnumbered = ("the B-scans have no running number, and were stacked in order of name",)
+        doubts = check_numbering(path, numbers) if numbers else unnumbered
+    pixels, colour_doubts = grey_stack(pictures_of(path, files))
+    if len(files) > 1 and not _alike((pixels[i], pixels[i + 1]) for i in _some_neighbours(len(pixels))):
+        doubts += (f"the pictures were stacked as one volume, but neighbours do not look alike; {_LOOSE_FIX}",)
+    return Scan(pixels, doubts=doubts + colour_doubts)
+
+
+def pictures_of(path: Path, files: Sequence[Path]) -> Iterator[tuple[Path, np.ndarray]]:
+    """Every page of every file, upright, with the file that it came from."""
+    for file in files:
+        with open_picture(file) as image:
+            check_stack_size(path, len(files), image.height, image.width)
+            for number, page in enumerate(pages(image, file)):
+                if number and len(files) > 1:
+                    raise UserError(f"{file}: it has several pages, so it is a volume of its own; list it by itself.")
+                yield file, upright(decode(page, file), orientation_of(page))
+
+
+def grey_stack(b_scans: Iterable[tuple[Path, np.ndarray]]) -> tuple[np.ndarray, tuple[str, ...]]:
+    """uint8 (B-scan, depth, width) from grey or RGB B-scans and their files, and a doubt if they are in colour."""
+    greys: list[np.ndarray] = []
+    in_colour = False
+    for file, pixels in b_scans:
+        if greys and pixels.shape[:2] != greys[0].shape:
+            raise UserError(
+                f"{file}: B-scan {len(greys) + 1} is {size_text(pixels.shape[1::-1])} pixels and the first is "
+                f"{size_text(greys[0].shape[::-1])}; a volume needs B-scans of one size."
+            )
+        in_colour = in_colour or coloured_share(pixels) > 0.2
+        greys.append(to_grey(pixels))
+    doubt = "the picture is in colour, so it may be a photograph or a false-colour export and not a grey B-scan"
+    return to_uint8(np.stack(greys)), (doubt,) if in_colour else ()
+
+
+def series_numbers(files: Sequence[Path]) -> list[int] | None:
+    """The running number of each file, if their names differ in that alone."""
+    keys = [natural_key(stem(file)) for file in files]
+    if len({len(key) for key in keys}) != 1:
+        return None
+    varying = [parts for parts in zip(*keys, strict=True) if len(set(parts)) > 1]
+    return list(varying[0]) if len(varying) == 1 and isinstance(varying[0][0], int) else None
+
+
+def check_numbering(path: Path, numbers: Sequence[int]) -> tuple[str, ...]:
+    """Refuses ascending B-scan numbers with a gap or a repeat. Even steps other than 1 are a doubt."""
+    steps = {after - before for before, after in pairwise(numbers)}
+    if 0 in steps:
+        twice = next(before for before, after in pairwise(numbers) if before == after)
+        raise UserError(f"{path}: two files are B-scan {twice}; keep one of them.")
+    if len(steps) > 1:
+        gaps = [f"{a + 1}" if b == a + 2 else f"{a + 1}-{b - 1}" for a, b in pairwise(numbers) if b > a + 1]
+        missing = ", ".join(gaps[:8]) + (" and more" if gaps[8:] else "")
+        raise UserError(f"{path}: the numbering has a gap, with B-scan {missing} missing; add that, or {_LOOSE_FIX}.")
+    return tuple(f"the B-scans are numbered in steps of {step}, so some may be missing" for step in steps - {1})
+
+
+def find_volumes(pictures: Sequence[Path]) -> list[tuple[Path, ...]]:
+    """The folder rule: pictures of one size whose names differ only in a running number are one volume.
+
+    Numbers with gaps leave it open. Scattered numbers on pictures that do not look alike are taken as the names of
+    separate B-scans. Otherwise the series is a volume, which fails with its gap when it is read.
+    """
+    if len(pictures) >= _MIN_SERIES and series_numbers(pictures):
+        candidates = [list(pictures)]
+    else:
+        groups = defaultdict(list)
+        for picture in pictures:
+            key = natural_key(stem(picture))
+            groups[(*key[:-2], key[-1])].append(picture)
+        candidates = [group for group in groups.values() if len(group) >= _MIN_SERIES_AMONG_OTHERS]
+    return [tuple(files) for files in candidates if _is_volume(files)]
+
+
+def _is_volume(files: Sequence[Path]) -> bool:
+    numbers = series_numbers(files)
+    sizes = set()
+    for file in files:
+        try:
+            with open_picture(file) as image:
+                sizes.add(image.size)
+                if len(sizes) > 1 or len(list(pages(image, file))) > 1:
+                    return False
+        except UserError:
+            continue  # reading the volume, or the picture by itself, reports it
+    if not numbers or not sizes:
+        return False
+    if len(numbers) >= 0.6 * (numbers[-1] - numbers[0] + 1):
+        return True
+    try:
+        pairs = (grey_stack(pictures_of(files[i], files[i : i + 2]))[0] for i in _some_neighbours(len(files)))
+        return _alike((pair[0], pair[1]) for pair in pairs)
+    except UserError:
+        return False
+
+
+def _some_neighbours(count: int) -> range:
+    return range(0, count - 1, max(1, count // 15))
+
+
+def _alike(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> bool:
+    correlations = []
+    for pair in pairs:
+        a, b = (cv2.resize(picture, (32, 64), interpolation=cv2.INTER_AREA) for picture in pair)
+        correlations.append(cv2.matchTemplate(a, b, cv2.TM_CCOEFF_NORMED).item())
+    return bool(np.median(correlations) >= _ALIKE)
