@@ -58,7 +58,7 @@ def segment_photograph(
     if not isinstance(photograph, np.ndarray):
         return _segment(_only_item(photograph, "fundus", eye=eye), bundle, weights, device, stack=False)
     _check_array(photograph, photograph.ndim == 3 and photograph.shape[2] == 3, "(row, column, RGB)")
-    given = Photograph(photograph, (len(photograph), photograph.shape[1]), read_eye(eye), "user" if eye else "")
+    given = Photograph(photograph, (len(photograph), photograph.shape[1]), read_eye(eye), "stated" if eye else "")
     return _segment({"case": _ARRAY, "photograph": given}, bundle, weights, device, stack=False)
 
 
@@ -86,7 +86,7 @@ def segment_scan(
     item: dict[str, Any]
     if isinstance(scan, np.ndarray):
         _check_array(scan, scan.ndim in (2, 3) and scan.shape[-1] > 4, "(B-scan, depth, width) or (depth, width)")
-        stated = {"spacing_source": "" if spacing_um is None else "user", "eye_source": "user" if eye else ""}
+        stated = {"spacing_source": "" if spacing_um is None else "stated", "eye_source": "stated" if eye else ""}
         pixels = scan.reshape(-1, *scan.shape[-2:])
         given = Scan(pixels, read_spacing(spacing_um), read_eye(eye), read_order(order), **stated)  # type: ignore[arg-type]
         item = {"case": _ARRAY, "scan": given}

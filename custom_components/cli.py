@@ -67,6 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     summary = "list what each file is, with its eye, spacing and problems; no model runs"
     inventory = command("inventory", _inventory, summary, "CSV file to write", "inventory.csv")
     inventory.add_argument("source", type=Path, metavar="FILES", help="a file, a folder or a CSV manifest")
+    inventory.add_argument("--modality", choices=("fundus", "oct"), help="default: told from each file")
 
     summary = "compare evaluation runs, with paired tests of the first against each other"
     compare = command("compare", _compare, summary, "folder", "output/comparison")
@@ -98,15 +99,15 @@ def _demo(output: Path) -> None:
     run_demo(output)
 
 
-def _inventory(source: Path, output: Path) -> None:
+def _inventory(source: Path, modality: Any, output: Path) -> None:
     from custom_components.io.inventory import inventory
     from custom_components.io.tables import write_table
 
     if output.suffix.lower() != ".csv" or output.resolve() in (source.resolve(), source.resolve() / "manifest.csv"):
         raise UserError(f"{output}: the inventory needs a CSV file of its own; name one with -o.")
-    rows = list(inventory(source))
+    rows = list(inventory(source, modality))
     write_table(rows, output)
-    print(f"{len(rows)} inputs are listed in {output}")
+    print(f"{output} lists {len(rows)} inputs; {sum(row['status'] == 'failed' for row in rows)} cannot be read.")
 
 
 def _compare(runs: list[str], output: Path) -> None:

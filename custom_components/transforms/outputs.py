@@ -26,9 +26,9 @@ class LoadMaskd(Transform):
     """Reads a mask into `pred`, in place of a network's: the file `corrected` if there is one, else the label."""
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        case = replace(data["case"], label=data.get("corrected") or data["case"].label)
-        if case.label is None:
-            raise UserError(f"{case.path}: no mask to measure; name one in the manifest's `label` column.")
+        case = data["case"]
+        if data.get("corrected"):
+            case = replace(case, label=data["corrected"], cup_label=None, label_format="classes")
         return {**data, "pred": read_label(data, case)}
 
 

@@ -94,8 +94,8 @@ class BatchEvaluator(Evaluator):
         try:
             if task.case.problem:
                 raise UserError(task.case.problem)
-            self.results.inspect(task)
-            item: Any = self.dataset[task.index]
+            with self.results.reading(task):
+                item: Any = self.dataset[task.index]
             return task, item | {"corrected": task.corrected}
         except Exception as error:
             return task, error

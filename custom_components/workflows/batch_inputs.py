@@ -13,6 +13,7 @@ from custom_components.errors import UserError
 from custom_components.io.cases import list_cases
 from custom_components.io.files import suffix
 from custom_components.io.records import Case
+from custom_components.io.sheets import SHEETS
 from custom_components.labels import Modality
 from custom_components.workflows.batch_options import read_eye, read_order, read_spacing
 
@@ -76,7 +77,7 @@ def set_names(cases: Iterable[Case]) -> dict[str, str]:
 def _place(source: Path) -> Path:
     """A folder stands for its manifest.csv and for the loose files in it."""
     source = source.resolve()
-    is_named_list = suffix(source) in (".csv", ".json") and source.stem.lower() != "manifest"
+    is_named_list = suffix(source) in {*SHEETS, ".json"} and source.stem.lower() != "manifest"
     return source if source.is_dir() else source.with_suffix("") if is_named_list else source.parent
 
 
@@ -93,9 +94,10 @@ def free_stem(case: Case, set_name: str, taken: set[str]) -> str:
     """A relative path without suffix that mirrors the case's name. Adds it to `taken`, which ignores letter case."""
     ending = suffix(case.path) if not case.path.is_dir() else ""
     name = case.name[: -len(ending)] if ending and case.name.lower().endswith(ending) else case.name
-    parts = [_UNSAFE.sub("_", part).strip(". ") for part in re.split(r"[\\/]", f"{set_name}/{name}")]
+    name = name if name.startswith(f"{set_name}/") else f"{set_name}/{name}"
+    parts = [_UNSAFE.sub("_", part).strip(". ") for part in re.split(r"[\\/]", name)]
     kept = [part.encode(errors="replace")[:_MAX_NAME_BYTES].decode(errors="ignore") for part in parts if part]
-    wanted = "/".join(kept) or "input"
+    wanted = ("/".join(kept) or "input") + (f"_series{case.series}" if case.series else "")
     stem = next(s for n in count(1) if (s := wanted if n == 1 else f"{wanted}-{n}").casefold() not in taken)
     taken.add(stem.casefold())
     return stem

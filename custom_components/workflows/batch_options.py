@@ -2,36 +2,32 @@
 
 import math
 import re
-from typing import Any, cast, get_args
+from dataclasses import astuple
+from typing import Any
 
 from custom_components.errors import UserError
+from custom_components.io.facts import SPACING_RANGES_UM, parse_eye, parse_order, parse_spacing
 from custom_components.io.records import BScanOrder, Eye, Spacing
-
-_EYES: dict[str, Eye] = {"right": "right", "r": "right", "od": "right", "left": "left", "l": "left", "os": "left"}
 
 
 def read_spacing(value: Any) -> Spacing:
-    if value is None or isinstance(value, Spacing):
-        return value or Spacing()
-    numbers = _numbers(value)
-    if len(numbers) not in (2, 3) or min(numbers) <= 0:
+    if value is None:
+        return Spacing()
+    numbers = astuple(value) if isinstance(value, Spacing) else _numbers(value)
+    if len(numbers) not in (2, 3):
         raise UserError(
             f"--spacing_um is {value!r}; give axial,lateral,between in µm, such as 3.87,11.4,123 "
             "(the first two for single B-scans)."
         )
-    return Spacing(*numbers)
+    return Spacing(*map(parse_spacing, SPACING_RANGES_UM, map(str, numbers)))
 
 
 def read_eye(value: Any) -> Eye | None:
-    if value is not None and str(value).lower() not in _EYES:
-        raise UserError(f"--eye is {value!r}; give right or left.")
-    return _EYES.get(str(value).lower())
+    return parse_eye(str(value))
 
 
 def read_order(value: Any) -> BScanOrder | None:
-    if value is not None and value not in get_args(BScanOrder):
-        raise UserError(f"--order is {value!r}; give {' or '.join(get_args(BScanOrder))}.")
-    return cast(BScanOrder | None, value)
+    return parse_order(str(value))
 
 
 def read_centre(value: Any) -> tuple[float, float] | None:

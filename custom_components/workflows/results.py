@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from custom_components import __version__
+from custom_components.errors import UserError
 from custom_components.io.records import Case
 from custom_components.transforms.outputs import read_label
 from custom_components.workflows import output_folder, resume
@@ -79,13 +80,15 @@ class Results:
             if ranks.rank == 0:
                 self._conclude(list(tasks.values()), len(pending), reload=ranks.size > 1)
 
-    def inspect(self, task: Task) -> None:
-        """Note the state of the task's files. It comes before reading them, so a later change is never missed."""
-        known = (self.journal.get(task.id, "result") or {}).get("fingerprints") or (None, None)
-        label = None if self.job == "inference" else task.case.label
-        task.fingerprints = [resume.fingerprint(task.case.path, known[0]), resume.fingerprint(label, known[1])]
-        if self.job == "inference":
-            task.corrected = self.masks.corrected(task.id, task.fingerprints[0][1])
+    @contextmanager
+    def reading(self, task: Task) -> Iterator[None]:
+        """Notes the state of the task's files once they are read, so that a file refused unread is not hashed."""
+        watched = self._watched(task)
+        before = [resume.stamp(files) for files in watched]
+        yield
+        self._inspect(task, watched)
+        if before != [stamp for stamp, _ in task.fingerprints]:
+            raise UserError(f"{task.case.path}: it changed while it was read; run the same command again.")
 
     def save(self, task: Task, item: Mapping[str, Any]) -> None:
         """Write a measured item's files, and then the record that says they are complete."""
@@ -133,12 +136,21 @@ class Results:
         self.journal.merge()
         return pending
 
+    def _watched(self, task: Task) -> list[tuple[Path, ...]]:
+        return resume.watched_files(task.case, with_label=self.job != "inference")
+
+    def _inspect(self, task: Task, watched: list[tuple[Path, ...]]) -> None:
+        known = (self.journal.get(task.id, "result") or {}).get("fingerprints") or (None, None)
+        task.fingerprints = list(map(resume.fingerprint, watched, known))
+        if self.job == "inference":
+            task.corrected = self.masks.corrected(task.id, task.fingerprints[0][1])
+
     def _is_done(self, task: Task) -> bool:
         record = self.journal.get(task.id, "result") or {}
         if record.get("key") != resume.case_key(self.run_key, task.case):
             return False
         try:
-            self.inspect(task)
+            self._inspect(task, self._watched(task))
             mask = record["mask_digest"] and self.folder / record["row"]["mask"]
             if mask and resume.file_digest(mask) != record["mask_digest"]:
                 return False

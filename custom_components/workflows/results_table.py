@@ -37,7 +37,7 @@ def write_results(
     """
     cases, rows, sectors, unread = [], [], [], []
     for case, set_name, record in records:
-        who = {"input": case.name} | ({"set": set_name} if set_name else {})
+        who = {"input": case.name} | {key: cell for key, cell in (("series", case.series), ("set", set_name)) if cell}
         own = {sys.intern(column): cell for column, cell in record["row"].items()}
         row = who | {"patient": case.patient, "eye": case.eye, "version": __version__} | own
         cases.append(case)
@@ -71,7 +71,7 @@ def write_results(
 
 def _own_columns(rows: list[Row], writer: Writer) -> list[str]:
     found = dict.fromkeys(column for row in rows for column in row)
-    leading = ["input", *(["set"] if "set" in found else []), *_LEADING, *writer.columns]
+    leading = ["input", *(column for column in ("series", "set") if column in found), *_LEADING, *writer.columns]
     return [*leading, *(column for column in found if column not in {*leading, *_TRAILING}), *_TRAILING]
 
 

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from custom_components.io.files import suffix, visible_files
+from custom_components.io.cases import files_of
 from custom_components.io.records import Case
 from custom_components.transforms.outputs import stated_centre
 from custom_components.workflows.options import running_workflow
@@ -36,28 +36,26 @@ def run_key(weights_digest: str | None) -> str:
 
 
 def case_key(run: str, case: Case) -> str:
-    return _digest([run, astuple(case.spacing), case.eye, case.order, case.problem, stated_centre(case)])
+    stated = [astuple(case.spacing), case.eye, case.order, case.label_format, stated_centre(case)]
+    return _digest([run, stated, case.problem])
 
 
-def fingerprint(path: Path | None, known: Fingerprint | None = None) -> Fingerprint:
+def watched_files(case: Case, *, with_label: bool) -> list[tuple[Path, ...]]:
+    """The files of the input, and those of its label."""
+    labels = [label for label in (case.label, case.cup_label) if label and with_label]
+    label_files = [file for label in labels for file in files_of(Case(case.name, label))]
+    return [tuple(filter(Path.exists, files)) for files in (files_of(case), label_files)]
+
+
+def stamp(files: tuple[Path, ...]) -> str:
+    stats = ((str(file), file.stat()) for file in files)
+    return _digest((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats)
+
+
+def fingerprint(files: tuple[Path, ...], known: Fingerprint | None = None) -> Fingerprint:
     """Reads the content only if the sizes or times differ from the `known` ones, so that a copy still matches."""
-    files = _files_of(path) if path else ()
-    stats = [file.stat() for file in files]
-    stamp = _digest([(str(f), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in zip(files, stats, strict=True)])
-    return known if known and known[0] == stamp else [stamp, _content_digest(files, stamp)]
-
-
-def _files_of(path: Path) -> tuple[Path, ...]:
-    """The files that hold an input's pixels: some formats are a header beside its data."""
-    if path.is_dir():
-        return tuple(visible_files(path))
-    if not path.exists():
-        return ()
-    if suffix(path) == ".xml":
-        return tuple(file for file in visible_files(path.parent) if suffix(file) in (".xml", ".tif", ".tiff", ".bmp"))
-    if suffix(path) in (".mhd", ".nhdr"):
-        return tuple(file for file in visible_files(path.parent) if file.name.startswith(f"{path.stem}."))
-    return (path,)
+    now = stamp(files)
+    return known if known and known[0] == now else [now, _content_digest(files, now)]
 
 
 @lru_cache(maxsize=4)  # the series of one container follow each other

@@ -98,12 +98,13 @@ class ScanWriter:
             return {}
         from custom_components.report.scan_report import write_scan_report
 
+        case = item["case"]
         return write_scan_report(
             item["scan"],
             item["pred"],
             item["measurement"],
             folder / REPORTS / stem,
-            name=item["case"].name,
+            name=f"{case.name}, series {case.series}" if case.series else case.name,
             model_version=model_version,
             assets=folder / ASSETS,
             report=self.report,

@@ -102,10 +102,14 @@ def test_oct_inference_finds_the_hole_and_agrees_with_measurement_and_the_api(sc
 
 
 def test_a_bscan_without_hole_or_spacing_is_ok_and_says_how_to_give_spacing(tmp_path):
-    bscan = save(tmp_path / "bscan.png", make_phantom(shape=(1, 496, 512), hole=None).scan.pixels[0])
+    healthy = make_phantom(shape=(1, 496, 512), hole=None)
+    bscan = save(tmp_path / "data" / "images" / "bscan.png", healthy.scan.pixels[0])
+    save(tmp_path / "data" / "labels" / "bscan.png", healthy.mask[0])
+    (row,) = run("oct_defn", "measurement", tmp_path / "data", tmp_path / "measured", report=False)
+    assert (row["status"], row["hole"], row["retina_mm2"]) == ("ok", "no", "") and "--spacing_um" in row["reason"]
+
     (row,) = run("oct_defn", "inference", bscan, tmp_path / "out", report=False)
-    assert (row["status"], row["hole"], row["retina_mm2"]) == ("ok", "no", ""), row["reason"]
-    assert "--spacing_um" in row["reason"]
+    assert (row["hole"], row["retina_mm2"]) == ("no", "") and "--spacing_um" in row["reason"]
     (row,) = run("oct_defn", "inference", bscan, tmp_path / "out", report=False, spacing_um="3.87,11.3")
     assert float(row["retina_mm2"]) > 1 and Image.open(tmp_path / "out" / row["mask"]).size == (512, 496)
 

@@ -147,14 +147,14 @@ def test_a_full_disk_stops_the_run_and_blames_no_input(study, monkeypatch):
 def test_reading_waits_for_slow_writing(study, monkeypatch):
     paint(study.inputs / "a.png")
     study.manifest("input\n" + "a.png\n" * 30)
-    read, in_flight, save_case, inspect = [], [], Results.save, Results.inspect
+    read, in_flight, save_case, reading = [], [], Results.save, Results.reading
 
     def slow_save(self, task, item):
         threading.Event().wait(0.02)
         in_flight.append(len(read) - len(in_flight))
         save_case(self, task, item)
 
-    monkeypatch.setattr(Results, "inspect", lambda self, task: (read.append(task), inspect(self, task)))
+    monkeypatch.setattr(Results, "reading", lambda self, task: read.append(task) or reading(self, task))
     monkeypatch.setattr(Results, "save", slow_save)
     study.run(batch_size=2, threads=1, report=False)
     assert len(in_flight) == 30 and 2 < max(in_flight) <= 8

@@ -97,12 +97,12 @@ def test_spacing_in_any_usual_form(value):
 @pytest.mark.parametrize(
     ("option", "value"),
     [
-        *(("spacing", value) for value in (4, "4,0", "4,nan", "3,87,11,4", "4,x", True)),
+        *(("spacing", value) for value in (4, "4,nan", "3,87,11,4", "4,x", True)),
         ("eye", "both"),
         ("order", "up"),
         ("centre", "1,2,3"),
     ],
 )
 def test_senseless_values_are_refused(option, value):
-    with pytest.raises(UserError, match=f"--{option}"):
+    with pytest.raises(UserError, match=option):
         getattr(batch_options, f"read_{option}")(value)

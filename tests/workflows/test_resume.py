@@ -11,6 +11,9 @@ import pytest
 from PIL import Image
 
 from custom_components.errors import UserError
+from custom_components.io.photographs import read_photograph
+from custom_components.io.records import Case
+from custom_components.transforms import fundus
 from custom_components.workflows import resume
 from custom_components.workflows.journal import Journal
 from tests.workflows import painted
@@ -150,6 +153,7 @@ def test_the_command_resumes_after_a_real_kill(study):
         journal.write('["torn')
     (study.output / "masks" / ".partial-0.png").touch()
 
+    resume._code_digest.cache_clear()  # the source may have been edited since the tests began
     rows = study.run()
     assert len(painted.seen) in (3, 4)
     assert not list(study.output.rglob(".partial*"))
@@ -177,10 +181,26 @@ def test_two_ranks_write_what_one_process_does(study):
     assert (study.output / "results.csv").read_bytes() == sharded and study.files() == files
 
 
-@pytest.mark.parametrize(("header", "data"), [("scan.mhd", "scan.raw"), ("export.xml", "1A2B.tif"), (".", "2.png")])
-def test_an_input_of_several_files_changes_with_any_of_them(tmp_path, header, data):
-    (tmp_path / header).touch()
-    (tmp_path / data).write_text("old")
-    before = resume.fingerprint(tmp_path / header)
-    (tmp_path / data).write_text("newer")
-    assert resume.fingerprint(tmp_path / header, before)[1] != before[1]
+def test_an_input_that_changes_while_it_is_read_is_not_trusted(study, monkeypatch):
+    def read_then_change(case, **options):
+        photograph = read_photograph(case, **options)
+        save(case.path, np.zeros((30, 40, 3)))
+        return photograph
+
+    monkeypatch.setattr(fundus, "read_photograph", read_then_change)
+    with pytest.raises(UserError, match="changed while it was read"):
+        study.run()
+
+
+def test_a_volume_changes_with_any_bscan_and_a_label_with_its_cup(tmp_path):
+    bscan, cup = save(tmp_path / "volume" / "2.png", mask_of(21)), save(tmp_path / "cup.png", mask_of(21))
+    save(tmp_path / "volume" / "1.png", mask_of(21))
+    case = Case("volume", tmp_path / "volume", label=save(tmp_path / "disc.png", mask_of(21)), cup_label=cup)
+
+    def contents():
+        return [resume.fingerprint(files)[1] for files in resume.watched_files(case, with_label=True)]
+
+    for changed, expected in ((bscan, [True, False]), (cup, [False, True])):
+        before = contents()
+        save(changed, mask_of(71))
+        assert [old != new for old, new in zip(before, contents(), strict=True)] == expected
