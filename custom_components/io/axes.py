@@ -16,12 +16,12 @@ def read_volume_scan(path: Path) -> Scan:
     """The file as (B-scan, depth, width) with the vitreous at the top, and the way back."""
     volume = read_volume(path)
     voxels = to_uint8(volume.voxels.T).T
-    sizes = voxel_sizes_mm(volume.affine, volume.unit)
-    grid = Grid(volume.shape, find_axes(voxels, sizes), volume.affine, volume.unit)
+    sizes = voxel_sizes_mm(volume.steps, volume.unit)
+    grid = volume.grid(find_axes(voxels, sizes))
     pixels = voxels.transpose(grid.axes)
     flipped = (1,) if is_upside_down(pixels) else ()
     spacing = grid_spacing(grid)
-    doubts = ()
+    doubts: tuple[str, ...] = ()
     if not known(spacing) and any(sizes):
         steps = " × ".join(f"{size:.4g}" for size in sizes if size)
         doubts = (f"the header's spacing of {steps} mm is not that of an OCT scan and was ignored; state the spacing",)
@@ -30,7 +30,7 @@ def read_volume_scan(path: Path) -> Scan:
 
 def grid_spacing(grid: Grid) -> Spacing:
     """The spacing that a file's header states."""
-    between, axial, lateral = (voxel_sizes_mm(grid.affine, grid.unit)[axis] for axis in grid.axes)
+    between, axial, lateral = (voxel_sizes_mm(grid.steps, grid.unit)[axis] for axis in grid.axes)
     return header_spacing(axial, lateral, between) if axial is None or axial < 0.2 else Spacing()
 
 

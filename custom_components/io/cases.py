@@ -11,7 +11,7 @@ from custom_components.io.files import reading, suffix, visible_files
 from custom_components.io.folders import cases_among, cases_below, companions
 from custom_components.io.manifests import read_data_list, read_manifest
 from custom_components.io.records import BScanOrder, Case, Eye, Spacing
-from custom_components.io.scans import series_count
+from custom_components.io.scans import CONTAINERS, series_count
 from custom_components.io.sheets import SHEETS
 from custom_components.labels import Modality
 
@@ -125,6 +125,11 @@ def _parts(case: Case) -> list[Case]:
     found = cases_among(case.path, visible_files(case.path), "oct", one_volume=True)
     if not found:
         raise UserError(f"{case.path}: the folder holds no B-scans; name the folder that holds them directly.")
+    found = [part for part in found if part.files] or found  # a localizer beside a volume is not meant
+    if containers := [part.path for part in found if suffix(part.path) in CONTAINERS and not part.files]:
+        if len(found) > 1:
+            raise UserError(f"{case.path}: it holds {containers[0].name} and other scans; list each in its own row.")
+        return _parts(replace(case, path=containers[0]))
     return [
         replace(
             case,
@@ -135,5 +140,5 @@ def _parts(case: Case) -> list[Case]:
             label_format=case.label_format or (None if case.label else part.label_format),
             patient=case.patient or part.patient,
         )
-        for part in [part for part in found if part.files] or found  # a localizer beside a volume is not meant
+        for part in found
     ]

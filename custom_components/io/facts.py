@@ -1,6 +1,7 @@
 """Eye, spacing and B-scan order: what counts as a value, whether typed by a user or found in a header."""
 
 import re
+import unicodedata
 from dataclasses import asdict
 
 from custom_components.errors import UserError
@@ -47,7 +48,7 @@ def parse_spacing(key: str, text: str) -> float | None:
     if is_blank(text):
         return None
     low, high = SPACING_RANGES_UM[key]
-    number = _MICRONS.fullmatch(text.strip().casefold())
+    number = _MICRONS.fullmatch(unicodedata.normalize("NFKC", text).strip().casefold())
     if not number or not low <= (value := float(number[1].replace(",", "."))) <= high:
         raise UserError(f"{key} is {text!r}; write micrometres from {low} to {high}, or leave it blank if unknown.")
     return value

@@ -56,7 +56,7 @@ def volume_values(path: Path, scan: Scan, scan_path: Path) -> tuple[np.ndarray, 
         raise size_mismatch(path, volume.shape, scan_path, scan.grid.shape if scan.grid else scan.pixels.shape[::-1])
     b_scan, depth, width = usual if usual in fitting else fitting[0]
 
-    own = grid_spacing(Grid(volume.shape, (b_scan, depth, width), volume.affine, volume.unit))
+    own = grid_spacing(volume.grid((b_scan, depth, width)))
     clashes = disagreements(own, scan.spacing, tolerance=0.02)
     as_header = scan.grid and known(own) == known(grid_spacing(scan.grid))  # the user corrected the scan's header
     if clashes and not as_header and volume.description != WRITER:

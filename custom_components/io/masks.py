@@ -79,6 +79,7 @@ def write_scan_mask(mask: np.ndarray, scan: Scan, stem: Path) -> Path:
         return write_photograph_mask(mask[0], stem)
     grid = scan.grid or _viewer_grid(scan)
     image = nibabel.Nifti1Image(mask.transpose(np.argsort(grid.axes)).reshape(grid.shape), grid.affine)
+    image.header["pixdim"][1:4] = grid.steps
     image.header.set_xyzt_units(grid.unit)
     image.header["descrip"] = WRITER
     path = stem.with_name(f"{stem.name}.nii.gz")
@@ -90,8 +91,9 @@ def write_scan_mask(mask: np.ndarray, scan: Scan, stem: Path) -> Path:
 def _viewer_grid(scan: Scan) -> Grid:
     """The grid that ITK-based viewers give to a stack of pictures, so that the mask lies on it."""
     sizes = (scan.spacing.lateral_um, scan.spacing.axial_um, scan.spacing.between_um)
-    x, y, z = (size / 1000 if size else 1.0 for size in sizes)
-    return Grid(scan.pixels.shape[::-1], (2, 1, 0), np.diag([-x, -y, z, 1]), "mm" if any(sizes) else "unknown")
+    steps = np.array([size / 1000 if size else 1.0 for size in sizes])
+    affine = np.diag([*steps * (-1, -1, 1), 1])
+    return Grid(scan.pixels.shape[::-1], (2, 1, 0), affine, steps, "mm" if any(sizes) else "unknown")
 
 
 def _label_path(case: Case, formats: tuple[str, ...]) -> Path:

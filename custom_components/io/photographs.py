@@ -43,6 +43,8 @@ def read_photograph(case: Case, *, min_side: int | None = None) -> Photograph:
                 factor = _reduction(shape, min_side)
                 image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
                 pixels = decode(image, case.path)
+                if image.format == "TIFF":  # an older Pillow gives a rotated TIFF's size only once it is decoded
+                    shape = pixels.shape[:2]
     pixels = to_uint8(pixels)
     if pixels.shape[:2] == shape and (factor := _reduction(shape, min_side)) > 1:
         pixels = np.asarray(Image.fromarray(pixels).reduce(factor))

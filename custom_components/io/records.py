@@ -61,11 +61,13 @@ class Grid:
         shape: The file's own shape, fastest axis first.
         axes: The file's axes that are B-scan, depth and width.
         affine: From voxel to RAS+ position, in `unit`.
+        steps: The voxel's size along each of the file's axes, in `unit`.
     """
 
     shape: tuple[int, ...]
     axes: tuple[int, int, int]
     affine: np.ndarray
+    steps: np.ndarray
     unit: str = "unknown"
 
 

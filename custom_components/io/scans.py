@@ -1,5 +1,6 @@
 """Reads an OCT scan, whatever its format, and settles its spacing and eye."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +28,11 @@ _READERS = {
     ".img": read_img,
     ".mat": public_sets.read_duke,
 }
-_CONTAINERS = {".e2e": (e2e_series, read_e2e), ".xml": (xml_series, read_xml)}
+# What lists a container's series, and what reads one of them.
+CONTAINERS: dict[str, tuple[Callable[[Path], list], Callable[[Path, int], Scan]]] = {
+    ".e2e": (e2e_series, read_e2e),
+    ".xml": (xml_series, read_xml),
+}
 _MIN_SIDE = 8
 
 
@@ -62,7 +67,7 @@ def read_scan(case: Case) -> Scan:
 
 def series_count(path: Path) -> int:
     """How many scans a file holds."""
-    return len(_CONTAINERS[suffix(path)][0](path)) if suffix(path) in _CONTAINERS else 1
+    return len(CONTAINERS[suffix(path)][0](path)) if suffix(path) in CONTAINERS else 1
 
 
 def b_scan_files(case: Case) -> list[Path]:
@@ -77,8 +82,8 @@ def _as_stored(case: Case) -> Scan:
     kind = suffix(files[0])
     if case.side_by_side:
         return public_sets.read_oimhs(case)
-    if kind in _CONTAINERS:
-        return _CONTAINERS[kind][1](case.path, (case.series or 1) - 1)
+    if kind in CONTAINERS:
+        return CONTAINERS[kind][1](case.path, (case.series or 1) - 1)
     if is_dicom(files[0]) or has_dicom_mark(files[0]):
         return read_dicom_scan(case.path, files)
     if kind in _READERS:

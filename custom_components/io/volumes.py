@@ -11,6 +11,7 @@ import numpy as np
 from custom_components.errors import UserError
 from custom_components.io.files import reading, suffix
 from custom_components.io.limits import check_volume_size, size_text
+from custom_components.io.records import Grid
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_PER_UNIT = {"mm": 1.0, "micron": 1e-3, "meter": 1e3}
@@ -38,6 +39,17 @@ class Volume:
     affine: np.ndarray
     unit: str = "unknown"
     description: str = ""
+    zooms: tuple[float, ...] = ()
+
+    @property
+    def steps(self) -> np.ndarray:
+        """The voxel's size by the affine or, where that is a placeholder, by NIfTI's other field for it."""
+        steps = np.linalg.norm(self.affine[:3, :3], axis=0)
+        return np.array((*self.zooms, 1, 1, 1)[:3], float) if np.allclose(steps, 1) else steps
+
+    def grid(self, axes: tuple[int, int, int]) -> Grid:
+        """Its grid, given the axes that are B-scan, depth and width."""
+        return Grid(self.shape, axes, self.affine, self.steps, self.unit)
 
 
 def read_volume(path: Path) -> Volume:
@@ -47,9 +59,8 @@ def read_volume(path: Path) -> Volume:
         return (_read_nifti if ".nii" in kind else _read_meta_image if ".mh" in kind else _read_nrrd)(path)
 
 
-def voxel_sizes_mm(affine: np.ndarray, unit: str) -> list[float | None]:
+def voxel_sizes_mm(sizes: np.ndarray, unit: str) -> list[float | None]:
     """The step along each axis, or None for a library's placeholder of 1. Unnamed units are mm or µm by their size."""
-    sizes = np.linalg.norm(affine[:3, :3], axis=0)
     if np.allclose(sizes, 1):
         return [None] * 3
     scale = _MM_PER_UNIT.get(unit, 1.0 if sizes.min() < 0.2 else 1e-3)
@@ -87,7 +98,8 @@ def _read_nifti(path: Path) -> Volume:
         raise UserError(f"{path}: its voxels are colours or complex numbers; save one grey channel.")
     voxels = np.asarray(image.dataobj).reshape(shape)
     description = image.header["descrip"].item().decode(errors="replace")
-    return Volume(voxels, image.shape, image.affine, image.header.get_xyzt_units()[0], description)
+    unit, _ = image.header.get_xyzt_units()
+    return Volume(voxels, image.shape, image.affine, unit, description, image.header.get_zooms())
 
 
 def _read_nrrd(path: Path) -> Volume:

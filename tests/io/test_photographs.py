@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image, ImageOps
 
@@ -20,10 +21,20 @@ def as_ybr(rgb):
     return np.asarray(Image.fromarray(rgb).convert("YCbCr"))
 
 
+def run_length_dicom(path, rgb):
+    dataset = pydicom.dcmread(made.dicom(path, rgb[None]))
+    dataset.compress(pydicom.uid.RLELossless)
+    dataset.save_as(path)
+
+
 FORMS = {
     "a.JPG": lambda path, rgb: made.picture(path, rgb, quality=95),
     "a.Png": made.picture,
     "a.bmp": made.picture,
+    "a.jp2": made.picture,
+    "a.ppm": made.picture,
+    "a.webp": lambda path, rgb: made.picture(path, rgb, lossless=True),
+    "rle.dcm": run_length_dicom,
     "a.TIFF": lambda path, rgb: made.picture(path, rgb, compression="tiff_lzw"),
     "thumbnail.tif": lambda path, rgb: made.tiff(path, [rgb, rgb[::4, ::4]]),
     "cmyk.tif": lambda path, rgb: made.picture(path, Image.fromarray(rgb).convert("CMYK")),

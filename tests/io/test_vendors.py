@@ -81,3 +81,11 @@ def test_a_cirrus_cube_is_turned_upright_and_gets_no_spacing(tmp_path):
     path.write_bytes(stack[:2].tobytes())
     with pytest.raises(UserError, match="truncated"):
         made.scan_of(path)
+
+
+def test_a_manifest_that_names_an_export_s_folder_gets_every_series(tmp_path):
+    made.xml_export(tmp_path / "visit", BOTH_EYES)
+    path = made.manifest(tmp_path, "input\nvisit")
+    assert [read_scan(case).eye for case in list_cases(path, "oct")] == ["right", "left"]
+    made.vol(tmp_path / "visit/a.vol", STACK)
+    assert "its own row" in made.only(path).problem

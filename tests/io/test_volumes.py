@@ -142,3 +142,13 @@ def test_a_label_that_disagrees_with_its_scan_names_both(tmp_path, shape, sizes,
     label = made.nifti(tmp_path / "label.nii", made.classes(shape), sizes)
     with pytest.raises(UserError, match=rf"label\.nii.*{cause}.*scan\.nii"):
         read_scan_label(Case("", path, label), made.scan_of(path))
+
+
+def test_voxel_sizes_count_where_the_affine_is_a_placeholder(tmp_path):
+    image = nibabel.Nifti1Image(STACK.T, np.eye(4))
+    image.header.set_zooms((0.011, 0.004, 0.12))
+    nibabel.save(image, tmp_path / "a.nii")
+    scan = made.scan_of(tmp_path / "a.nii")
+    mask = nibabel.load(write_scan_mask(STACK // 100, scan, tmp_path / "mask"))
+    assert scan.spacing == Spacing(4, 11, 120)
+    assert (mask.affine.tolist(), mask.header.get_zooms()) == (np.eye(4).tolist(), image.header.get_zooms())
