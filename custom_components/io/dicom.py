@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 _SOP = "1.2.840.10008.5.1.4.1.1.77.1.5."
 _JPEG = "1.2.840.10008.1.2.4."
-_PILLOW_SYNTAXES = (f"{_JPEG}50", f"{_JPEG}90", f"{_JPEG}91")
+# pydicom would prefer GDCM where it is installed, which can abort the whole process.
+_DECODERS = {"1.2.840.10008.1.2.5": "pydicom", **{f"{_JPEG}{number}": "pillow" for number in (50, 90, 91)}}
 
 
 def read_header(path: Path) -> "Dataset":
@@ -83,8 +84,9 @@ def read_frames(path: Path) -> np.ndarray:
 
 def _decompress(dataset: "Dataset", path: Path) -> np.ndarray:
     syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax in _PILLOW_SYNTAXES and dataset.BitsAllocated == 8 and not _is_pydicom_2():
-        dataset.pixel_array_options(decoding_plugin="pillow")  # the same pixels, whichever extras are installed
+    is_deep_colour = dataset.BitsAllocated > 8 and dataset.SamplesPerPixel > 1  # beyond Pillow
+    if syntax in _DECODERS and not is_deep_colour and not _is_pydicom_2():
+        dataset.pixel_array_options(decoding_plugin=_DECODERS[syntax])
     try:
         return dataset.pixel_array
     except (RuntimeError, NotImplementedError, OSError) as error:

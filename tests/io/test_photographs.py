@@ -23,7 +23,7 @@ def as_ybr(rgb):
 
 def run_length_dicom(path, rgb):
     dataset = pydicom.dcmread(made.dicom(path, rgb[None]))
-    dataset.compress(pydicom.uid.RLELossless)
+    dataset.compress(pydicom.uid.RLELossless, encoding_plugin="pydicom")
     dataset.save_as(path)
 
 
