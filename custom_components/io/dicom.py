@@ -1,5 +1,9 @@
 """What photographs and OCT share in DICOM. Names, dates and identifiers are never looked at."""
 
+import io
+import subprocess
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +22,10 @@ _SOP = "1.2.840.10008.5.1.4.1.1.77.1.5."
 _JPEG = "1.2.840.10008.1.2.4."
 # pydicom would prefer GDCM where it is installed, which can abort the whole process.
 _DECODERS = {"1.2.840.10008.1.2.5": "pydicom", **{f"{_JPEG}{number}": "pillow" for number in (50, 90, 91)}}
+_DECODE_SCRIPT = (
+    "import io, sys, numpy, pydicom; saved = io.BytesIO(); "
+    "numpy.save(saved, pydicom.dcmread(sys.argv[1]).pixel_array); sys.stdout.buffer.write(saved.getvalue())"
+)
 
 
 def read_header(path: Path) -> "Dataset":
@@ -85,9 +93,12 @@ def read_frames(path: Path) -> np.ndarray:
 def _decompress(dataset: "Dataset", path: Path) -> np.ndarray:
     syntax = dataset.file_meta.TransferSyntaxUID
     is_deep_colour = dataset.BitsAllocated > 8 and dataset.SamplesPerPixel > 1  # beyond Pillow
-    if syntax in _DECODERS and not is_deep_colour and not _is_pydicom_2():
+    has_decoder = syntax in _DECODERS and not is_deep_colour
+    if has_decoder and not _is_pydicom_2():
         dataset.pixel_array_options(decoding_plugin=_DECODERS[syntax])
     try:
+        if syntax.is_compressed and not has_decoder and find_spec("gdcm"):
+            return _decompress_apart(path)
         return dataset.pixel_array
     except (RuntimeError, NotImplementedError, OSError) as error:
         if "missing" in str(error) and "dependenc" in str(error):
@@ -98,6 +109,14 @@ def _decompress(dataset: "Dataset", path: Path) -> np.ndarray:
                 "as uncompressed DICOM."
             ) from error
         raise
+
+
+def _decompress_apart(path: Path) -> np.ndarray:
+    """In a process of its own, because GDCM meets some damage by aborting and other damage with a printed remark."""
+    child = subprocess.run([sys.executable, "-P", "-c", _DECODE_SCRIPT, path], capture_output=True, check=False)
+    if child.returncode or b"Corrupt JPEG" in child.stderr:
+        raise OSError("its compressed pixels cannot be decoded")
+    return np.load(io.BytesIO(child.stdout))
 
 
 def _for_display(pixels: np.ndarray, dataset: "Dataset") -> np.ndarray:

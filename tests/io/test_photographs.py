@@ -76,7 +76,7 @@ def test_every_form_gives_the_same_picture_at_full_and_reduced_size(tmp_path, na
     assert np.abs(reduced.pixels - np.asarray(Image.fromarray(rgb).reduce(4), int)).mean() < 2
 
 
-def test_lossless_jpeg_dicom_is_read_with_its_extra(tmp_path):
+def test_lossless_jpeg_dicom_is_read_with_its_extra_and_damage_does_not_end_the_run(tmp_path):
     gdcm = pytest.importorskip("gdcm")
     reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
     reader.SetFileName(str(made.dicom(tmp_path / "plain.dcm", made.photo()[None])))
@@ -89,6 +89,13 @@ def test_lossless_jpeg_dicom_is_read_with_its_extra(tmp_path):
     writer.SetImage(change.GetOutput())
     assert writer.Write()
     assert np.array_equal(made.photograph_of(tmp_path / "lossless.dcm").pixels, made.photo())
+
+    data = bytearray((tmp_path / "lossless.dcm").read_bytes())
+    start = data.index(b"\xff\xd8\xff")
+    data[start + 2 : start + 18] = bytes(16)
+    (tmp_path / "lossless.dcm").write_bytes(data)
+    with pytest.raises(UserError, match="damaged"):
+        made.photograph_of(tmp_path / "lossless.dcm")
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
