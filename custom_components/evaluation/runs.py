@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 def read_runs(tables: Mapping[str, Path | str]) -> Runs:
-    """Keep the cases that every run has, matched by `set` and `input`, and add the derived measures.
+    """Keep the cases that every run has, matched by `set`, `input` and `series`, and add the derived measures.
 
     Args:
         tables: Each run's name and the path of its per-case CSV.
@@ -53,7 +53,7 @@ def read_runs(tables: Mapping[str, Path | str]) -> Runs:
             }
     if not aligned:
         paths = " and ".join(map(str, tables.values()))
-        raise UserError(f"{paths} share no case (same `set` and `input`): evaluate the runs on the same data")
+        raise UserError(f"{paths} share no case (same `set`, `input` and `series`): evaluate them on the same data")
     for name, sets in runs.items():
         if extra := sum(map(len, sets.values())) - sum(len(own[name].rows) for own in aligned.values()):
             logger.warning("%s: left out %d cases that another run lacks", tables[name], extra)
@@ -61,7 +61,7 @@ def read_runs(tables: Mapping[str, Path | str]) -> Runs:
 
 
 def _read_table(path: Path) -> dict[str, dict[str, Any]]:
-    """Rows by set and then by input."""
+    """Rows by set, and then by input and series."""
     try:
         with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
             rows = [{key: cell for key, cell in row.items() if key} for row in csv.DictReader(file)]
@@ -73,8 +73,9 @@ def _read_table(path: Path) -> dict[str, dict[str, Any]]:
     for cases in split_into_sets(rows):
         by_input = sets[cases.name] = {}
         for row in cases.rows:
-            if by_input.setdefault(row["input"], row) is not row:
-                raise UserError(f"{path}: {row['input']!r} is listed twice in one set: keep one of the rows")
+            name = repr(row["input"]) + (f", series {row['series']}," if row.get("series") else "")
+            if by_input.setdefault(name, row) is not row:
+                raise UserError(f"{path}: {name} is listed twice in one set: keep one of the rows")
     return sets
 
 

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from custom_components.evaluation.cases import parse_number
 from custom_components.io.files import atomic_path
-from custom_components.report.pages import render_page
+from custom_components.report.pages import STATUSES, cell_text, doubt_order, render_page
 from custom_components.report.photograph_overlay import CUP_RGB, DISC_RGB
 
 PAGE_NAME = "review.html"
-STATUSES = ("review", "failed", "ok")
 
 _TEXTS = ("input", "status", "reason", "patient", "eye", "mask", "overlay")
 _NUMBERS = ("uncertainty", "vcdr", "hcdr", "rim_to_disc_ratio", "vcdr_asymmetry", "dice_disc")
@@ -27,8 +26,8 @@ def write_review_page(rows: Iterable[Mapping[str, Any]], output_dir: Path | str)
         output_dir: The page works wherever this folder is moved.
     """
     records = [
-        [*(_text(row.get(key)) for key in _TEXTS), *(_number(row.get(key)) for key in _NUMBERS)]
-        for row in sorted(rows, key=_doubt_order)
+        [*(cell_text(row.get(key)) for key in _TEXTS), *(_number(row.get(key)) for key in _NUMBERS)]
+        for row in sorted(rows, key=doubt_order)
     ]
     statuses = [record[_TEXTS.index("status")] for record in records]
     page = render_page(
@@ -42,16 +41,6 @@ def write_review_page(rows: Iterable[Mapping[str, Any]], output_dir: Path | str)
     with atomic_path(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path
-
-
-def _doubt_order(row: Mapping[str, Any]) -> tuple[int, float]:
-    """A doubtful number can mislead where a refusal cannot, so `review` comes before `failed`."""
-    status = row.get("status")
-    return STATUSES.index(status) if status in STATUSES else 0, -(_number(row.get("uncertainty")) or 0)
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else value.as_posix() if isinstance(value, PurePath) else str(value)
 
 
 def _number(value: Any) -> float | None:

@@ -9,7 +9,7 @@ from custom_components.report.scan_pictures import write_bytes
 
 PAGE_NAME = "index.html"
 _SHOWN = (
-    *("input", "status", "reason", "eye", "hole", "ivts_size", "report", "overlay"),
+    *("input", "series", "status", "reason", "eye", "hole", "ivts_size", "report", "overlay"),
     *("mld_um", "base_um", "cst_um", "edema_mm3"),
 )
 

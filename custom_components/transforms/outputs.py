@@ -40,7 +40,7 @@ class MeasureDiscd(Transform):
         refusal = data.get("refusal") or (None if data["pred"].any() else "the mask has no disc")
         columns, doubts = dict.fromkeys(DISC_COLUMNS), [*photograph.doubts, *data.get("doubts", ())]
         if not refusal:
-            disc = measure_disc(data["pred"], eye=photograph.eye)
+            disc = measure_disc(data["pred"], eye=photograph.eye, pixels=photograph.pixels)
             columns, doubts = disc.columns, [*doubts, *disc.doubts]
         result = _verdict(data, refusal, doubts) | columns
         return {**data, "result": result | {"eye": photograph.eye, "eye_source": photograph.eye_source}}

@@ -15,6 +15,7 @@ from custom_components.labels import CLASS_NAMES
 from custom_components.srdi.phantom import make_phantom
 from custom_components.workflows.bundles import bundles_folder, config_file, run_bundle
 from tests.fundus_masks import disc_mask
+from tests.io import made
 from tests.workflows.painted import read_rows, save
 
 FUNDUS = ("fundus_teacher", "fundus_student")
@@ -154,3 +155,22 @@ def test_monai_finds_the_ids_and_labels_it_expects(bundle):
         workflow.evaluator.run()
     outputs = json.loads(config.with_name("metadata.json").read_text())["network_data_format"]["outputs"]
     assert tuple(outputs["pred"]["channel_def"].values()) == CLASS_NAMES[bundle.partition("_")[0]]
+
+
+def test_each_series_of_a_container_has_its_own_row_mask_and_line_in_the_index(tmp_path):
+    stacks = {eye: make_phantom(shape=(count, 300, 192), hole=None).scan.pixels for eye, count in (("R", 2), ("L", 3))}
+    rows = run("oct_defn", "inference", made.xml_export(tmp_path / "in", stacks), tmp_path / "out", meshes=False)
+    assert [(row["series"], row["eye"], row["mask"]) for row in rows] == [
+        ("1", "right", "masks/export_series1.nii.gz"),
+        ("2", "left", "masks/export_series2.nii.gz"),
+    ]
+    assert all(f"series {n}</span>" in (tmp_path / "out" / "index.html").read_text(encoding="utf-8") for n in (1, 2))
+
+
+def test_a_disc_that_the_cameras_field_cuts_is_doubted(photographs, tmp_path):
+    pixels = np.array(Image.open(photographs / "retina.png"))
+    pixels[:, : DISC_COLUMN - 35] = 0
+    save(tmp_path / "cut.png", pixels)
+    (tmp_path / "list.csv").write_text(f"input,label\ncut.png,{photographs / 'label.png'}\n")
+    (row,) = run("fundus_student", "measurement", tmp_path / "list.csv", tmp_path / "out", report=False)
+    assert row["status"] == "review" and "camera's field" in row["reason"]

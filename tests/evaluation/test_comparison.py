@@ -91,3 +91,10 @@ def test_the_comparison_table(tmp_path):
     assert [(row["first"], row["second"]) for row in tests] == [("DEFN", "no|FuGH"), ("DEFN", "misses")]
     assert [float(row["p_holm"]) for row in tests] == pytest.approx([2 / 2**8] * 2)
     assert (folder / "box_plots.png").stat().st_size > 0
+
+
+def test_the_series_of_one_container_are_paired_each_with_itself(tmp_path):
+    same_file = {"input": ["both.e2e"] * 8, "series": range(1, 9)}
+    better = run(tmp_path / "a.csv", dice_retina=DICE + GAINS, **same_file)
+    worse = run(tmp_path / "b.csv", order=range(7, -1, -1), dice_retina=DICE, **same_file)
+    assert by_measure(better, worse)["dice_retina"]["wins"] == 8
