@@ -57,6 +57,8 @@ def read_dicom_scan(path: Path, files: Sequence[Path]) -> Scan:
             order = np.argsort(numbers)
             pixels, frames = pixels[order], [frames[index] for index in order]
         scan = _placed(path, pixels, frames)
+        if numbers:
+            scan = replace(scan, stored_at=tuple((order[list(scan.stored_at)] if scan.stored_at else order).tolist()))
         if numbers and scan.raster and scan.spacing.between_um is None:
             doubts += check_numbering(path, sorted(numbers))
         if _pattern_is_not_raster(first):

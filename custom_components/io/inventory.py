@@ -45,7 +45,7 @@ def _mixed_cases(source: Path) -> Iterator[tuple[Case, Modality]]:
     for case in as_scans:
         files = files_of(case) if case.path.exists() else [case.path]
         seen.update(files)
-        if not files or case.side_by_side or not _is_photograph(files[0]):
+        if not files or case.side_by_side or not is_photograph(files[0]):
             yield case, "oct"
         elif case.files:  # numbered photographs, which the folder rule for B-scans took for a volume
             yield from ((as_photographs[file], "fundus") for file in files if file in as_photographs)
@@ -54,7 +54,8 @@ def _mixed_cases(source: Path) -> Iterator[tuple[Case, Modality]]:
     yield from ((case, "fundus") for path, case in as_photographs.items() if path not in seen and path.is_file())
 
 
-def _is_photograph(path: Path) -> bool:
+def is_photograph(path: Path) -> bool:
+    """Whether a file is a colour picture, or DICOM that says it is a view from the front."""
     try:
         if suffix(path) not in PICTURES:
             return is_dicom(path) and dicom.is_front_view(dicom.read_header(path))

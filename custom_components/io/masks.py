@@ -74,11 +74,10 @@ def write_scan_mask(mask: np.ndarray, scan: Scan, stem: Path) -> Path:
 
     if mask.shape != scan.pixels.shape:
         raise ValueError(f"The mask is {mask.shape} and its scan {scan.pixels.shape}.")
-    mask = np.flip(mask.astype(np.uint8, copy=False), scan.flipped)
+    voxels, grid = on_file_grid(mask, scan)
     if len(mask) == 1 and not scan.grid:
-        return write_photograph_mask(mask[0], stem)
-    grid = scan.grid or _viewer_grid(scan)
-    image = nibabel.Nifti1Image(mask.transpose(np.argsort(grid.axes)).reshape(grid.shape), grid.affine)
+        return write_photograph_mask(voxels[..., 0].T, stem)
+    image = nibabel.Nifti1Image(voxels, grid.affine)
     image.header["pixdim"][1:4] = grid.steps
     image.header.set_xyzt_units(grid.unit)
     image.header["descrip"] = WRITER
@@ -86,6 +85,13 @@ def write_scan_mask(mask: np.ndarray, scan: Scan, stem: Path) -> Path:
     with atomic_path(path) as temporary:
         nibabel.save(image, temporary)
     return path
+
+
+def on_file_grid(mask: np.ndarray, scan: Scan) -> tuple[np.ndarray, Grid]:
+    """A scan's mask as `write_scan_mask` stores it, fastest axis first, and that grid."""
+    grid = scan.grid or _viewer_grid(scan)
+    mask = np.flip(mask.astype(np.uint8, copy=False), scan.flipped)
+    return mask.transpose(np.argsort(grid.axes)).reshape(grid.shape), grid
 
 
 def _viewer_grid(scan: Scan) -> Grid:

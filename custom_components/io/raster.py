@@ -52,15 +52,17 @@ def positioned_scan(
 
     across = offsets[distances.argmax()] / distances.max()
     places = offsets @ across
-    if not (np.diff(places) > 0).all():
-        pixels, places = pixels[np.argsort(places)], np.sort(places)
+    stored_at = () if (np.diff(places) > 0).all() else tuple(np.argsort(places).tolist())
+    if stored_at:
+        pixels, places = pixels[list(stored_at)], np.sort(places)
     _check_even(path, np.diff(places))
     step_mm = np.ptp(places) / (len(places) - 1) * mm_per_unit if mm_per_unit else None
     order: BScanOrder | None = None
     if horizontal and abs(across[1]) > 0.7:
         order = "superior_first" if across[1] > 0 else "inferior_first"
     doubts = () if horizontal else (NOT_HORIZONTAL,)
-    return Scan(pixels, header_spacing(axial_mm, lateral_mm, step_mm), eye, order, doubts=doubts, flipped=flipped)
+    spacing = header_spacing(axial_mm, lateral_mm, step_mm)
+    return Scan(pixels, spacing, eye, order, doubts=doubts, flipped=flipped, stored_at=stored_at)
 
 
 def in_plane(points: np.ndarray) -> np.ndarray:

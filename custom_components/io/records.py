@@ -82,6 +82,7 @@ class Scan:
         raster: False for radial and circle scans, whose B-scans do not stack into a volume.
         doubts: Reasons for a person to look at the result.
         flipped: The axes of `pixels` that run the other way in the file.
+        stored_at: Where the file stores each B-scan, from 0, if they were put in another order.
     """
 
     pixels: np.ndarray
@@ -94,6 +95,7 @@ class Scan:
     doubts: tuple[str, ...] = ()
     grid: Grid | None = None
     flipped: tuple[int, ...] = ()
+    stored_at: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from custom_components.labels import Modality
 from custom_components.workflows.batch_options import read_eye, read_order, read_spacing
 
 STATE_FOLDER = ".retina-bundles"  # marks an output folder
-MASKS, OVERLAYS, REPORTS, ASSETS = "masks", "overlays", "reports", "assets"
-OWN_FOLDERS = (MASKS, OVERLAYS, REPORTS, ASSETS, STATE_FOLDER)
+MASKS, OVERLAYS, REPORTS, ASSETS, DICOM_SEG = "masks", "overlays", "reports", "assets", "dicom_seg"
+OWN_FOLDERS = (MASKS, OVERLAYS, REPORTS, ASSETS, DICOM_SEG, STATE_FOLDER)
 OWN_FILES = (
     *("results.csv", "etdrs.csv", "review.html", "index.html"),
     *("summary.csv", "summary.md", "roc.csv", "roc.png", "box_plots.png", "bland_altman.png"),

@@ -10,10 +10,13 @@ from typing import Any, Literal
 
 from custom_components import __version__
 from custom_components.errors import UserError
+from custom_components.io.dicom_seg import require_highdicom, write_dicom_seg
+from custom_components.io.files import has_dicom_mark
 from custom_components.io.records import Case
+from custom_components.io.scans import b_scan_files
 from custom_components.transforms.outputs import read_label
 from custom_components.workflows import output_folder, resume
-from custom_components.workflows.batch_inputs import STATE_FOLDER, case_ids, free_stem, set_names
+from custom_components.workflows.batch_inputs import DICOM_SEG, STATE_FOLDER, case_ids, free_stem, set_names
 from custom_components.workflows.journal import Journal
 from custom_components.workflows.mask_store import MaskStore
 from custom_components.workflows.ranks import Ranks
@@ -40,6 +43,7 @@ class Results:
         job: `inference` stores masks, and measures those that were corrected in place. `evaluation` stores masks
             and scores them. `measurement` takes each case's label as its mask.
         weights: The file whose hash goes in the rows.
+        dicom_seg: Also write each mask of a DICOM input as a DICOM Segmentation.
     """
 
     def __init__(
@@ -49,8 +53,12 @@ class Results:
         *,
         job: Literal["inference", "evaluation", "measurement"] = "inference",
         weights: str | Path | None = None,
+        dicom_seg: bool = False,
     ) -> None:
         self.folder, self.writer, self.job, self.weights = Path(output_dir).resolve(), writer, job, weights
+        self.dicom_seg = dicom_seg
+        if dicom_seg:
+            require_highdicom()
 
     @contextmanager
     def open(self, cases: Sequence[Case], ranks: Ranks) -> Iterator[list[Task]]:
@@ -102,12 +110,15 @@ class Results:
             staged = self.writer.write_mask(item, output_folder.staging_folder(self.folder) / uuid.uuid4().hex)
             mask, kept = self.masks.put(task.id, staged, stem, task.fingerprints[0][1])
             if kept:
-                note = f"{self._relative(kept)} was edited or is not ours, so it was kept and is not measured here"
-                row["reason"] = "; ".join(filter(None, [row["reason"], note]))
+                _remark(
+                    row, f"{self._relative(kept)} was edited or is not ours, so it was kept and is not measured here"
+                )
         row["mask_source"] = mask and ("model" if is_ours else "corrected" if task.corrected else "label")
         row["weights_sha256"] = self.weights_digest if is_ours else None
         origin = f"weights {row['weights_sha256'][:12]}" if row["weights_sha256"] else f"{row['mask_source']} mask"
         pictures = self.writer.write_pictures(item, self.folder, stem, f"retina-bundles {__version__}, {origin}")
+        if self.dicom_seg and not is_refused:
+            pictures |= self._write_dicom_seg(task, item, row)
         row |= {column: path and self._relative(path) for column, path in {"mask": mask, **pictures}.items()}
         record = {
             "key": resume.case_key(self.run_key, task.case),
@@ -168,8 +179,24 @@ class Results:
         if self.journal.get(task.id, "result"):
             self.journal.set(task.id, "result", None)
         self.writer.remove_pictures(self.folder, self.journal.get(task.id, "stem"))
+        self._dicom_seg_path(task).unlink(missing_ok=True)
         if not keep_masks:
             self.masks.discard(task.id)
+
+    def _dicom_seg_path(self, task: Task) -> Path:
+        return self.folder / DICOM_SEG / f"{self.journal.get(task.id, 'stem')}.dcm"
+
+    def _write_dicom_seg(self, task: Task, item: Mapping[str, Any], row: dict[str, Any]) -> dict[str, Path]:
+        """The file by its column. A header that allows none costs the case a remark, not its measurements."""
+        files, path = b_scan_files(task.case), self._dicom_seg_path(task)
+        if not has_dicom_mark(files[0]):
+            return {}
+        try:
+            write_dicom_seg(item["pred"], files, path, scan=item.get("scan"), author=row["mask_source"])
+        except UserError as error:
+            _remark(row, str(error))
+            return {}
+        return {"dicom_seg": path}
 
     def _scores(self, item: Mapping[str, Any], is_refused: bool) -> dict[str, Any]:
         from custom_components.evaluation.scores import score_case
@@ -187,3 +214,7 @@ class Results:
 
     def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.folder)).as_posix()
+
+
+def _remark(row: dict[str, Any], remark: str) -> None:
+    row["reason"] = "; ".join(filter(None, [row["reason"], remark]))
