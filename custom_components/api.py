@@ -1,14 +1,10 @@
 """One call from a path or an array to a mask and its measurements. docs/python.md has examples."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from monai.bundle import ConfigParser
 
 from custom_components.errors import UserError
 from custom_components.io.records import Case, Photograph, Scan
@@ -16,7 +12,7 @@ from custom_components.labels import Modality
 from custom_components.transforms.outputs import CENTRE_COLUMNS
 from custom_components.workflows.batch_inputs import list_items
 from custom_components.workflows.batch_options import read_centre, read_eye, read_order, read_spacing
-from custom_components.workflows.bundles import config_file, own_config
+from custom_components.workflows.one_item import infer_item
 
 __all__ = ["Segmentation", "segment_photograph", "segment_scan"]
 
@@ -56,10 +52,10 @@ def segment_photograph(
         UserError: The input cannot be read, or an option is wrong.
     """
     if not isinstance(photograph, np.ndarray):
-        return _segment(_only_item(photograph, "fundus", eye=eye), bundle, weights, device, stack=False)
+        return _segment(_only_item(photograph, "fundus", eye=eye), bundle, weights, device)
     _check_array(photograph, photograph.ndim == 3 and photograph.shape[2] == 3, "(row, column, RGB)")
     given = Photograph(photograph, (len(photograph), photograph.shape[1]), read_eye(eye), "stated" if eye else "")
-    return _segment({"case": _ARRAY, "photograph": given}, bundle, weights, device, stack=False)
+    return _segment({"case": _ARRAY, "photograph": given}, bundle, weights, device)
 
 
 def segment_scan(
@@ -94,7 +90,7 @@ def segment_scan(
         item = _only_item(scan, "oct", spacing_um=spacing_um, eye=eye, order=order)
     if point := read_centre(centre):
         item["case"] = replace(item["case"], columns=dict(zip(CENTRE_COLUMNS, map(str, point), strict=True)))
-    return _segment(item, bundle, weights, device, stack=True)
+    return _segment(item, bundle, weights, device)
 
 
 def _check_array(array: np.ndarray, has_right_shape: bool, axes: str) -> None:
@@ -111,28 +107,9 @@ def _only_item(path: str | Path, modality: Modality, **stated: Any) -> dict[str,
     return first
 
 
-def _segment(
-    item: dict[str, Any], bundle: str, weights: str | Path | None, device: str | None, *, stack: bool
-) -> Segmentation:
-    weights = Path(weights).resolve() if weights else None
-    with own_config():
-        # A file that training has rewritten since the last call is loaded again.
-        part = _parts(bundle, weights, weights.stat().st_mtime_ns if weights and weights.exists() else 0, device)
-        item = part("preprocessing")(item)
-        with torch.no_grad():
-            images = item["image"][None] if stack else [item["image"]]
-            item["pred"] = part("inferer")(images, part("network").eval())[0]
-        item = part("postprocessing")(item)
+def _segment(item: dict[str, Any], bundle: str, weights: str | Path | None, device: str | None) -> Segmentation:
+    item = infer_item(item, bundle, weights=weights, device=device)
     measurements = dict(item["result"])
     status, reason = measurements.pop("status"), measurements.pop("reason")
     sectors = getattr(item.get("measurement"), "sectors", [])
     return Segmentation(None if status == "failed" else item["pred"], status, reason, measurements, sectors)
-
-
-@lru_cache(maxsize=4)
-def _parts(bundle: str, weights: Path | None, modified: int, device: str | None) -> Callable[[str], Any]:
-    """The bundle's inference config, which builds each id once."""
-    config = config_file(bundle, "inference")
-    options = {"bundle_root": config.parents[1], "weights": weights, "device": device}
-    parser = ConfigParser(ConfigParser.load_config_file(config) | {key: v for key, v in options.items() if v})
-    return parser.get_parsed_content

@@ -8,7 +8,7 @@ from typing import Any
 
 from custom_components import __version__
 from custom_components.errors import UserError
-from custom_components.workflows.bundles import run_bundle
+from custom_components.workflows.bundles import BUNDLES, bundles_folder, run_bundle
 
 _EXAMPLES = """examples:
   retina-bundles demo
@@ -72,7 +72,31 @@ def _parser() -> argparse.ArgumentParser:
     summary = "compare evaluation runs, with paired tests of the first against each other"
     compare = command("compare", _compare, summary, "folder", "output/comparison")
     compare.add_argument("runs", nargs="+", metavar="[NAME=]RUN", help="output folders of two or more evaluations")
+
+    summary = "write bundles as folders and zips that run without this package, as in the model zoo"
+    add = command("export", _export, summary, "folder", "output/zoo").add_argument
+    add("names", nargs="*", metavar="BUNDLE", help=f"{', '.join(BUNDLES)} (default: all)")
+    add("--weights", type=Path, metavar="MODEL.pt", help="for one bundle, in place of its own")
+    add("--torchscript", action="store_true", help="add models/model.ts")
+    add("--onnx", action="store_true", help="add models/model.onnx")
+    add("--shape", type=_shape, metavar="B,D,W", help="B-scans, depth and width of OCT in ONNX (default: 1,320,512)")
+
+    summary = "serve the bundles to MONAI Label's viewers, on this machine alone"
+    add = command("label", _label, summary, "folder for fine-tuned weights (default: STUDY-models)").add_argument
+    add("study", type=Path, metavar="STUDY", help="a folder of images; corrected masks go to its labels/final")
+    add("--port", type=int, default=8000, help="default: %(default)s")
+    add("--spacing_um", "--spacing-um", metavar="A,L,B", help="for OCT scans whose manifest row gives none")
+
+    where = commands.add_parser("path", help="print the folder of the bundles, for `python -m monai.bundle`")
+    where.set_defaults(action=lambda: print(bundles_folder()))
     return parser
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    sizes = tuple(int(part) for part in text.split(",") if part.strip().isdecimal())
+    if len(sizes) != 3 or text.count(",") != 2 or not min(sizes):
+        raise argparse.ArgumentTypeError(f"{text!r} is not three sizes, such as 49,320,512")
+    return sizes
 
 
 def _add_batch_options(parser: argparse.ArgumentParser, inputs: str, bundles: Sequence[str], pictures: str) -> None:
@@ -82,6 +106,7 @@ def _add_batch_options(parser: argparse.ArgumentParser, inputs: str, bundles: Se
     add("dataset_dir", type=Path, nargs="+", metavar=inputs, help="files, folders or CSV manifests")
     add_job("--evaluate", dest="job", action="store_const", const="evaluation", help="score against the labels")
     add_job("--measure", dest="job", action="store_const", const="measurement", help="measure the labels; no network")
+    add_job("--dicom-seg", action="store_true", default=None, help="also write a DICOM SEG for each DICOM input")
     add("--eye", metavar="{right,left}", help="for inputs whose manifest row gives none")
     add("--bundle", choices=bundles, default=bundles[0], help="default: %(default)s")
     add("--weights", type=Path, metavar="MODEL.pt", help="default: the bundle's own")
@@ -120,6 +145,19 @@ def _compare(runs: list[str], output: Path) -> None:
             raise UserError(f"{name} is named twice; give each run once.")
         tables[name] = Path(path) / "results.csv" if Path(path).is_dir() else Path(path)
     print(write_comparison(tables, output))
+
+
+def _export(names: list[str], output: Path, **options: Any) -> None:
+    from custom_components.export.zoo import export_bundles
+
+    for folder in export_bundles(names, output, **options):
+        print(f"Wrote {folder} and {folder}.zip")
+
+
+def _label(study: Path, output: Path | None, **options: Any) -> None:
+    from custom_components.label.server import serve
+
+    serve(study, output, **options)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,20 @@ from typing import Any
 
 from custom_components.errors import UserError
 
-CONFIGS = {"inference": "inference.json", "evaluation": "evaluate.json", "measurement": "measure.json"}
+PACKAGE = Path(__file__).resolve().parents[1]
+BUNDLES = ("oct_srdi", "oct_defn", "fundus_teacher", "fundus_student")
+CONFIGS = {
+    "training": "train.json",
+    "inference": "inference.json",
+    "evaluation": "evaluate.json",
+    "measurement": "measure.json",
+}
 
 
 def bundles_folder() -> Path:
-    """Inside the package when installed from a wheel, beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / "bundles" if (package / "bundles").is_dir() else package.parent / "bundles"
+    """Inside the package when installed from a wheel, beside it in a checkout, and above it in an exported bundle."""
+    places = (PACKAGE / "bundles", PACKAGE.parent / "bundles")
+    return next(filter(Path.is_dir, places), PACKAGE.parent.parent)
 
 
 def config_file(bundle: str, job: str) -> Path:

@@ -101,7 +101,7 @@ def _job(defaults: dict[str, Any]) -> str:
 
 
 def _suggestion(name: str, defaults: dict[str, Any]) -> str:
-    plumbing = ("imports", "initialize", "finalize", "run", _job(defaults))
+    plumbing = ("imports", "initialize", "finalize", "run", "_workflow_", _job(defaults))
     known = [key for key, value in defaults.items() if key not in plumbing and not isinstance(value, dict)]
     if close := difflib.get_close_matches(name, known, n=1):
         return f"did you mean --{close[0]}?"

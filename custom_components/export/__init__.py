@@ -1,0 +1,1 @@
+"""Bundles and networks in the forms that other tools take."""

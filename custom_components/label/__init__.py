@@ -1,0 +1,1 @@
+"""The MONAI Label app. It needs an environment of its own: see docs/monai-label.md."""

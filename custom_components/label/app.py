@@ -1,0 +1,129 @@
+"""MONAI Label's tasks, over the bundles' own `inference.json` and `train.json`."""
+
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fastapi import HTTPException
+from monai.bundle import ConfigParser
+from monailabel.interfaces.app import MONAILabelApp
+from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
+from monailabel.interfaces.tasks.train import TrainTask
+from monailabel.tasks.activelearning.first import First
+from monailabel.tasks.activelearning.random import Random
+
+from custom_components import __version__
+from custom_components.errors import UserError
+from custom_components.io.files import VOLUMES, suffix
+from custom_components.io.masks import write_photograph_mask, write_scan_mask
+from custom_components.label.study import ServedBundle
+from custom_components.labels import CLASS_NAMES
+from custom_components.workflows.bundles import bundles_folder
+from custom_components.workflows.one_item import infer_item
+from custom_components.workflows.resume import file_digest
+
+SERVED = ("oct_defn", "fundus_teacher", "fundus_student")
+FINE_TUNING = {"max_epochs": 4, "steps_per_epoch": 25, "learning_rate": 0.0005, "val_split": 0.2, "seed": 0}
+_IN_TRAIN_JSON = {"max_epochs": "epochs", "val_split": "validation_fraction"}
+
+
+class RetinaApp(MONAILabelApp):
+    def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
+        self.bundles = [ServedBundle(name, Path(studies), Path(app_dir, name)) for name in SERVED]
+        self.stated = {"spacing_um": conf.get("spacing_um", ""), "eye": "", "order": ""}
+        description = "The retina in OCT, and the optic disc and cup in photographs. For research, not for diagnosis."
+        super().__init__(app_dir, studies, conf, name="retina-bundles", description=description, version=__version__)
+
+    def init_infers(self) -> dict[str, InferTask]:
+        return {bundle.name: Segment(bundle, self.stated) for bundle in self.bundles}
+
+    def init_trainers(self) -> dict[str, TrainTask]:
+        return {bundle.name: FineTune(bundle, self.stated) for bundle in self.bundles}
+
+    def init_strategies(self) -> dict[str, Any]:
+        return {"random": Random(), "first": First()}
+
+
+class Segment(InferTask):
+    """Replies with the mask's file and with the image's row of results.csv."""
+
+    def __init__(self, bundle: ServedBundle, stated: dict[str, str]) -> None:
+        self.bundle, self.stated, is_oct = bundle, stated, bundle.modality == "oct"
+        labels = {name: value for value, name in enumerate(CLASS_NAMES[bundle.modality]) if value}
+        shown = stated if is_oct else {"eye": ""}
+        super().__init__(InferType.SEGMENTATION, labels, 3 if is_oct else 2, _description(bundle), shown)
+        bundle.folder.mkdir(exist_ok=True)
+
+    def is_valid(self) -> bool:
+        return True
+
+    def get_path(self, validate: bool = True) -> str:
+        """What `/model` downloads, replaces or deletes, so never the shipped weights."""
+        return str(self.bundle.own_weights)
+
+    def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        weights, stem = self.bundle.weights, Path(tempfile.gettempdir(), uuid.uuid4().hex)
+        with _as_refusal():
+            if not request["image"]:
+                raise UserError(f"{self.bundle.study}: it has no such image; give a file's name without its suffix.")
+            (case,) = self.bundle.cases([Path(request["image"])], **_stated(request, self.stated))
+            item = infer_item({"image": str(case.path), "case": case}, self.bundle.name, weights=weights)
+            scan = item.get("scan")
+            path = write_scan_mask(item["pred"], scan, stem) if scan else write_photograph_mask(item["pred"], stem)
+            path = _converted(path, request.get("result_extension"))
+        sectors = {"etdrs": item["measurement"].sectors} if item.get("measurement") else {}
+        return str(path), item["result"] | sectors | {
+            "weights_sha256": file_digest(weights),
+            "label_names": self.labels,
+        }
+
+
+class FineTune(TrainTask):
+    def __init__(self, bundle: ServedBundle, stated: dict[str, str]) -> None:
+        super().__init__(_description(bundle))
+        self.bundle, self.stated = bundle, stated
+
+    def config(self) -> dict[str, Any]:
+        return FINE_TUNING
+
+    def __call__(self, request: dict[str, Any], datastore: Any) -> dict[str, Any]:
+        labels = {Path(pair["image"]): Path(pair["label"]) for pair in datastore.datalist()}
+        options = {_IN_TRAIN_JSON.get(key, key): request.get(key, default) for key, default in FINE_TUNING.items()}
+        with _as_refusal():
+            run = self.bundle.fine_tune(labels, _stated(request, self.stated), val_interval=1, **options)
+        return {"run": str(run), "weights_sha256": file_digest(self.bundle.weights)}
+
+
+def _description(bundle: ServedBundle) -> str:
+    return ConfigParser.load_config_file(bundles_folder() / bundle.name / "configs" / "metadata.json")["description"]
+
+
+def _stated(request: dict[str, Any], defaults: dict[str, str]) -> dict[str, Any]:
+    return {key: request.get(key) or default or None for key, default in defaults.items()}
+
+
+def _converted(mask: Path, ending: str | None) -> Path:
+    """The mask in the format that a viewer asks for. 3D Slicer asks for NRRD."""
+    if ending in (None, "", suffix(mask)):
+        return mask
+    import SimpleITK
+
+    image = SimpleITK.ReadImage(mask)
+    mask.unlink()
+    if ending not in VOLUMES - {".mhd", ".nhdr"}:
+        raise UserError(f"A mask cannot be sent as {ending}; ask for {suffix(mask)}, .nii.gz, .nrrd or .mha.")
+    path = mask.with_name(f"{uuid.uuid4().hex}{ending}")
+    SimpleITK.WriteImage(image, path, useCompression=True)
+    return path
+
+
+@contextmanager
+def _as_refusal() -> Iterator[None]:
+    """Gives the viewer a user's mistake in words, in place of a bare HTTP 500."""
+    try:
+        yield
+    except UserError as error:
+        raise HTTPException(422, str(error)) from None
