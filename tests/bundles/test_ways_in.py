@@ -85,6 +85,7 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, capsys):
         exec(example, {})
     printed = capsys.readouterr().out
     assert "(1411, 1411)" in printed and "\nyes " in printed and Path("results/results.csv").is_file()
+    assert re.search(r"Loss after 4 steps: \d", printed)
 
 
 def test_the_api_refuses_what_it_would_misread(tmp_path):
