@@ -41,6 +41,9 @@ def test_options_reach_the_config_and_odd_paths_stay_paths(tmp_path, monkeypatch
         (["fundus", "a.png", "-o", "a.png"], "--output_dir"),
         (["fundus", "a.png", "-o", "out", "--device", "gpu"], "--device"),
         (["compare", "one"], "two runs"),
+        (["label", "nowhere"], "no such folder"),
+        (["label", "."], "make label"),
+        (["export", "oct"], "oct_defn"),
         (["inventory", ".", "-o", "a.png"], "a.png"),
     ],
 )
