@@ -28,6 +28,7 @@ class DWCLoss(nn.Module):
     Args:
         terms: Names to terms. By default the paper's five, with the paper's schedule.
         schedule: Stages of `{"below": threshold, "weights": {name: weight}}`. Unnamed weights stay as they were.
+        class_weights: How much a voxel of each class counts in the cross-entropy and focal terms.
         momentum: How slowly the running mean moves.
     """
 
@@ -41,6 +42,7 @@ class DWCLoss(nn.Module):
         *,
         terms: Mapping[str, Term] | None = None,
         schedule: Sequence[Mapping[str, Any]] | None = None,
+        class_weights: Sequence[float] = (),
         momentum: float = 0.98,
     ) -> None:
         super().__init__()
@@ -53,7 +55,7 @@ class DWCLoss(nn.Module):
             "focal": FocalTerm(),
             "ranking": RankingTerm(),
         }
-        self.momentum = momentum
+        self.class_weights, self.momentum = class_weights, momentum
         stages = [dict.fromkeys(self.terms, 1.0)]
         for step in schedule:
             if unknown := step["weights"].keys() - self.terms.keys():
@@ -70,7 +72,7 @@ class DWCLoss(nn.Module):
 
     def forward(self, logits: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
         """The loss of (batch, class, *space) logits against a (batch, 1, *space) label map."""
-        pair = Comparison(logits, label)
+        pair = Comparison(logits, label, self.class_weights)
         values = torch.stack([term(pair) for term in self.terms.values()])
         loss = values @ self.to(values.device).table[self.stage]
         if self.training and torch.is_grad_enabled() and len(self.thresholds):

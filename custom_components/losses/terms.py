@@ -1,5 +1,6 @@
 """The terms of the DWC loss. A term maps a `Comparison` to a scalar."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +25,7 @@ class Comparison:
     Args:
         logits: (batch, class, *space).
         label: (batch, 1, *space), holding classes, IGNORE, UNDIVIDED or NOT_EDEMA.
+        class_weights: How much a voxel of each class counts in the cross-entropy and focal terms.
 
     Attributes:
         probabilities: The softmax of the logits.
@@ -32,7 +34,7 @@ class Comparison:
         target: 1 where it says that it is.
     """
 
-    def __init__(self, logits: torch.Tensor, label: torch.Tensor) -> None:
+    def __init__(self, logits: torch.Tensor, label: torch.Tensor, class_weights: Sequence[float] = ()) -> None:
         self.logits, self.label = logits.contiguous(), label
         self.probabilities = self.logits.softmax(1)
         self.axes = [0, *range(2, logits.ndim)]
@@ -41,6 +43,7 @@ class Comparison:
         tables = torch.cat([possible, target, target + 1 - possible])
         looked_up = tables.index_select(1, label.flatten().int()).view(-1, len(label), *label.shape[2:])
         self.possible, self.target, self.known = looked_up.transpose(0, 1).chunk(3, dim=1)
+        self.class_weights = class_weights
         self.voxels = (label != IGNORE).sum().clamp(min=1)
 
     @cached_property
@@ -50,7 +53,8 @@ class Comparison:
 
     @cached_property
     def surprise(self) -> torch.Tensor:
-        return -self.likelihood.log()
+        extra = sum((weight - 1) * self.target[:, c] for c, weight in enumerate(self.class_weights) if weight != 1)
+        return -self.likelihood.log() * (1 + extra)
 
     @cached_property
     def scored(self) -> torch.Tensor:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from custom_components.measure.covered_hole import find_covered_section
 from custom_components.measure.enface import Scale
 from custom_components.measure.hole_section import HoleSection, find_section
 
@@ -17,10 +18,12 @@ class FoundHole:
     Attributes:
         sections: By B-scan.
         bscan: The one whose narrowest gap is widest. The calipers are read there.
+        covered: No B-scan shows the hole open, so it has no minimum diameter.
     """
 
     sections: dict[int, HoleSection]
     bscan: int
+    covered: bool = False
 
     @property
     def section(self) -> HoleSection:
@@ -39,33 +42,41 @@ def find_hole(mask: np.ndarray, hole_voxels: np.ndarray) -> FoundHole | None:
     candidates = np.flatnonzero(hole_voxels.any(axis=1)).tolist()
     sections = {index: section for index in candidates if (section := find_section(mask[index]))}
     if not sections:
-        return None
+        largest = int(hole_voxels.sum(axis=1).argmax())
+        section = find_covered_section(mask[largest]) if candidates else None
+        return FoundHole({largest: section}, largest, covered=True) if section else None
     widest = max(section.mld_columns for section in sections.values())
     ties = [index for index, section in sections.items() if section.mld_columns >= widest - 0.1]
     return FoundHole(sections, ties[len(ties) // 2])
 
 
-def calipers(section: HoleSection, scale: Scale | None) -> dict[str, np.ndarray]:
+def calipers(hole: FoundHole, scale: Scale | None) -> dict[str, np.ndarray]:
     """The measured lines, each two (column, row) points. Spacing lets the height stand square on the RPE."""
+    section = hole.section
     height = section.height
     if scale:
         along = _vector_um(section.base, scale)
         normal = np.array([along[1], -along[0]]) / np.hypot(*along)
         foot = height[1] - normal * (_vector_um(height, scale) @ normal) / (scale.lateral, scale.axial)
         height = np.array([foot, height[1]])
-    return {"mld": section.mld, "base": section.base, "height": height}
+    return ({} if hole.covered else {"mld": section.mld}) | {"base": section.base, "height": height}
 
 
 def hole_columns(hole: FoundHole, scale: Scale) -> dict[str, float | str | None]:
     """Lengths, indices and the size class."""
-    lines = calipers(hole.section, scale)
-    mld, base, height = (_length_um(lines[name], scale) for name in ("mld", "base", "height"))
-    arms = sum(_length_um(np.array(ends), scale) for ends in zip(lines["base"], lines["mld"], strict=True))
+    lines = calipers(hole, scale)
+    base, height = (_length_um(lines[name], scale) for name in ("base", "height"))
     columns: dict[str, float | str | None] = {
-        "mld_um": round(mld, 1),
         "base_um": round(base, 1),
         "height_um": round(height, 1),
         "mhi": round(height / base, 3),
+    }
+    if hole.covered:
+        return columns
+    mld = _length_um(lines["mld"], scale)
+    arms = sum(_length_um(np.array(ends), scale) for ends in zip(lines["base"], lines["mld"], strict=True))
+    columns |= {
+        "mld_um": round(mld, 1),
         "thi": round(height / mld, 3),
         "dhi": round(mld / base, 3),
         "hff": round(arms / base, 3) or None,  # a funnel, narrowest at its base, has no arms

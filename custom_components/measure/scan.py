@@ -67,7 +67,7 @@ def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) 
     hole = find_hole(mask, enface.hole)
     result.columns["hole"] = "yes" if hole else "no"
     if hole:
-        result.calipers = calipers(hole.section, scale)
+        result.calipers = calipers(hole, scale)
         result.columns |= {"mld_bscan": hole.bscan, "hole_bscans": len(hole.sections)}
         result.columns |= hole_columns(hole, scale) if scale else {}
     result.doubts += tuple(hole_doubts(hole, enface, result.columns, volume=volume))

@@ -57,6 +57,8 @@ def hole_doubts(hole: FoundHole | None, enface: EnFace, columns: Mapping[str, An
         if (enface.hole.sum(axis=1) > _MIN_STRAY_HOLE * enface.tissue.sum(axis=1)).any():
             yield "the mask has a hole label, but nowhere is it open from the RPE to the vitreous between two walls"
         return
+    if hole.covered:
+        yield "no B-scan shows the hole open, so it has no minimum diameter and may not be of full thickness"
     if columns["sparse_bscans"] == "yes":
         yield f"the B-scans are too sparse for this hole ({len(hole.sections)} cross it), so it may be wider"
     if volume and (hole.run[0] == 0 or hole.run[-1] == len(enface.hole) - 1):

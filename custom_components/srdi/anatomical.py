@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from custom_components.fields import Random, smooth_noise
-from custom_components.labels import BACKGROUND, EDEMA, HOLE
+from custom_components.labels import BACKGROUND, EDEMA, HOLE, RETINA, UNDIVIDED
 from custom_components.srdi.bscan import BScan
 from custom_components.srdi.shapes import CystRing, Defect
 
@@ -47,6 +47,9 @@ def inject_anatomical(bscan: BScan, defect: Defect, column: float, across_um: fl
     bscan.move(np.where(height > 0, rows, bscan.rows), np.where(height > 0, source, np.arange(len(x))))
 
     tissue = (beyond > 0) & (height >= lower) & (height <= upper)
+    # Graders differ on whether a swollen layer is edema, so only the cysts are taught as that.
+    swollen = (crest > 1.15 * thickness) & (level > 0.2) & (level < 0.7) & (beyond > 80)
+    bscan.mark(tissue & swollen & (bscan.label == RETINA), UNDIVIDED)
     fluid = vitreous + defect.cyst_brightness * contrast
     for ring in defect.rings:
         cysts = _cysts(ring, beyond, height - ring.level * crest, level, np.float32(np.arctan2(y, x)))
@@ -58,6 +61,11 @@ def inject_anatomical(bscan: BScan, defect: Defect, column: float, across_um: fl
     cavity = gap & (height < lower)
     cover = cv2.GaussianBlur(np.float32(gap * np.where(cavity | (rows < 0), 1, fade)), (5, 5), 0.7)
     bscan.pixels += (vitreous - bscan.pixels) * cover
+    if defect.fringe_um:
+        spread = defect.fringe_um / bscan.lateral_um / 2
+        haze = cv2.GaussianBlur(np.float32(tissue & (beyond < 300)), (0, 0), spread, sigmaY=1)
+        frills = np.maximum(1 + 0.5 * smooth_noise(random, height.shape, grain), 0)
+        bscan.pixels += 0.6 * contrast * haze * frills * cover * (rounded < 0.8)
     bscan.mark(gap, BACKGROUND)
     bscan.mark(cavity, defect.gap_label)
     if distance.min() < radius:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from custom_components.fields import Random, smooth_noise
-from custom_components.labels import BACKGROUND, IGNORE
+from custom_components.labels import BACKGROUND, NOT_EDEMA
 from custom_components.srdi.bscan import BScan
 
 
@@ -34,4 +34,6 @@ def paint_nerve_head(bscan: BScan, head: NerveHead, column: float, across_um: fl
     fibres = vitreous + 1.2 * (bscan.tissue_level - vitreous.mean()) * np.exp(-np.abs(depth) / head.fade_um) * streaks
     bscan.pixels += (fibres - bscan.pixels) * np.clip((head.radius_um - distance) / 120, 0, 1) * (depth > 0)
     bscan.paint((depth <= 0) & (bscan.rows > bscan.top - 5) & (surface > bscan.top + 1), vitreous, BACKGROUND)
-    bscan.label[(depth > 0) & (distance < head.radius_um)] = IGNORE
+    inside = (depth > 0) & (distance < head.radius_um)
+    bscan.mark(inside, BACKGROUND)
+    bscan.mark(inside & (depth < 400), NOT_EDEMA)  # no grader says where the retina ends here

@@ -39,6 +39,7 @@ class Defect:
         roof_um: Closes the waist, which leaves a cavity under a roof.
         lopsided: How crest, waist level, undercut and nose differ between the two sides.
         curl: 1 if the layers bend round the rim, 0 if it cuts through them.
+        fringe_um: How far a haze reaches from the wall into the gap, as when averaged B-scans graze the rim.
         gap_label: What the gap is labelled.
     """
 
@@ -57,6 +58,7 @@ class Defect:
     roughness_um: float
     rings: tuple[CystRing, ...]
     cyst_brightness: float
+    fringe_um: float
     transmission: float
     bed_um: float = 0.0
     roof_um: float = 0.0
@@ -65,7 +67,7 @@ class Defect:
 
 def draw_hole(random: Random, waist_um: tuple[float, float]) -> Defect:
     """A full-thickness hole with a waist in the given range, most often in its lower half, as in the clinic."""
-    waist = waist_um[0] + (waist_um[1] - waist_um[0]) * random.beta(1.2, 2.6)
+    waist = waist_um[0] + (waist_um[1] - waist_um[0]) * random.beta(0.9, 2.2)
     rings = [_ring(random, level=random.uniform(0.42, 0.6), height=random.uniform(0.1, 0.25), width_um=190)]
     rings.append(_ring(random, level=random.uniform(0.68, 0.8), height=random.uniform(0.04, 0.1), width_um=65))
     return Defect(
@@ -83,7 +85,8 @@ def draw_hole(random: Random, waist_um: tuple[float, float]) -> Defect:
         curl=random.uniform(0.4, 1),
         roughness_um=random.uniform(2, 14),
         rings=tuple(ring for ring in rings if random.random_sample() < 0.8),
-        cyst_brightness=random.uniform(0, 0.25),
+        cyst_brightness=random.uniform(0, 0.35),
+        fringe_um=random.uniform(15, 110) * (random.random_sample() < 0.5),
         transmission=random.uniform(0, 0.7),
     )
 

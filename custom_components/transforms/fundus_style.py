@@ -29,10 +29,12 @@ class RandLesionsd(RandItemTransform):
         pixels = item["image"].astype(np.float32)
         field = lit(item["image"]) > 0
         paintable = field & (disc == 0)
+        if self.chance(0.2 * self.p):  # a thin fundus shows the choroid's vessels
+            pixels *= 1 + (self.R.uniform(0.1, 0.4) * self._veins(disc.shape, diameter) * paintable)[..., None]
         if box.side and self.chance(0.4 * self.p):
             self._dim(pixels, disc, field, diameter)
         if box.side and self.chance(0.7 * self.p):
-            offset = diameter * self.R.uniform(0.1, 0.55)
+            offset = diameter * log_uniform(self.R, 0.1, 1)
             angle = self.R.uniform(0, 2 * np.pi)
             centre = (box.x + offset * np.cos(angle), box.y + offset * np.sin(angle))
             patch = self._blob(disc.shape, centre, diameter * self.R.uniform(0.4, 0.6) + offset * self.R.uniform(0, 1))
@@ -52,7 +54,7 @@ class RandLesionsd(RandItemTransform):
         size = item["label"].shape[::-1]
         angle, centre = self.R.normal(0, 0.6), (np.array(size) - 1) / 2
         axis = np.array([np.cos(angle), np.sin(angle)])
-        linear = np.eye(2) - self.R.uniform(0, 0.4) * np.outer(axis, axis)
+        linear = np.eye(2) - self.R.uniform(0, 0.5) * np.outer(axis, axis)
         matrix = np.column_stack([linear, centre - linear @ centre])
         item["image"] = cv2.warpAffine(item["image"], matrix, size, borderMode=cv2.BORDER_REPLICATE)
         item["label"] = cv2.warpAffine(item["label"], matrix, size, flags=cv2.INTER_NEAREST)
@@ -62,11 +64,15 @@ class RandLesionsd(RandItemTransform):
         ragged = smooth_noise(self.R, shape, radius + 1) + 0.4 * smooth_noise(self.R, shape, radius / 4 + 1)
         return np.hypot(x - centre[0], y - centre[1]) < radius * (1 + self.R.uniform(0.03, 0.2) * ragged)
 
+    def _veins(self, shape: tuple[int, ...], diameter: float) -> np.ndarray:
+        """Winding lines, from 0 to 1."""
+        return np.maximum(1 - 2.5 * np.abs(smooth_noise(self.R, shape, diameter * self.R.uniform(0.15, 0.4) + 2)), 0)
+
     def _dim(self, pixels: np.ndarray, disc: np.ndarray, field: np.ndarray, diameter: float) -> None:
         """Take away much of the disc's lead in brightness, so that vessels must give it away."""
         inside, outside = (np.array(cv2.mean(pixels, mask)[:3]) + 1 for mask in (disc, field.view(np.uint8)))
         soft = cv2.GaussianBlur(disc.astype(np.float32), (0, 0), diameter / 25 + 0.3)[..., None]
-        pixels *= 1 + soft * np.float32(self.R.uniform(0.3, 0.8) * (outside / inside - 1))
+        pixels *= 1 + soft * np.float32(self.R.uniform(0.3, 1) * (outside / inside - 1))
 
     def _atrophy(self, pixels: np.ndarray, patch: np.ndarray, diameter: float, *, glare: bool = False) -> None:
         """Bare sclera: pale and mottled, under the retina's own vessels, often with a pigmented edge."""
@@ -81,6 +87,7 @@ class RandLesionsd(RandItemTransform):
             self.R, patch.shape, diameter * self.R.uniform(0.05, 0.3) + 1
         )
         mottle -= (not glare) * self.R.uniform(-0.5, 1.5) * soft * (1 - soft)
+        mottle *= 1 - (not glare) * self.R.uniform(0, 0.3) * self._veins(patch.shape, diameter)
         sclera = (pixels + 4) * np.float32(pale / mean) * mottle[..., None]
         pixels += (sclera - pixels) * (soft * self.R.uniform(0.5, 1))[..., None]
 

@@ -25,7 +25,7 @@ class RandScanPatchd(RandItemTransform):
         anywhere: The share at any depth. The rest are centred on the retina.
     """
 
-    def __init__(self, *, on_lesion: float = 0.35, anywhere: float = 0.1) -> None:
+    def __init__(self, *, on_lesion: float = 0.45, anywhere: float = 0.07) -> None:
         super().__init__()
         self.on_lesion, self.anywhere = on_lesion, anywhere
 
@@ -58,7 +58,11 @@ class RandScanPatchd(RandItemTransform):
         half = min(columns * lateral, label.shape[1]) / 2
         x = np.clip(x + self.R.normal(0, columns / 8), half, label.shape[1] - half)
         across = np.arange(columns) - columns / 2
-        bend = self.R.normal(0, 0.15) * across + self.R.normal(0, 6e-4) * across**2 + self.R.normal(0, rows / 12)
+        bend = (
+            self.R.normal(0, 0.45 if self.chance(0.2) else 0.12) * across
+            + self.R.normal(0, 6e-4) * across**2
+            + self.R.normal(0, rows / 12)
+        )
         map_y = y + (np.arange(rows)[:, None] - rows / 2 + bend) * axial
         map_x = np.broadcast_to(x + across * lateral * self.R.choice([-1, 1]), map_y.shape)
         return map_x.astype(np.float32), map_y.astype(np.float32)
@@ -83,16 +87,19 @@ class RandVendorStyled(RandItemTransform):
         count, rows, columns = item["image"].shape
         label, shape = item["label"].copy(), (rows, columns)
         signal = np.maximum(item["image"].astype(np.float32) - DARK + 12, 0) / 200
-        if self.chance(0.5):
+        if self.chance(0.4):  # turbid fluid is no darker than the layer that holds it
+            fluid = np.stack([cv2.GaussianBlur(np.float32(bscan == EDEMA), (0, 0), 1) for bscan in label])
+            signal += self.R.uniform(0, 0.13) * fluid
+        if self.chance(0.4):
             blur = self.R.uniform(0.3, 1.3, 2)
             signal = np.stack([cv2.GaussianBlur(bscan, (0, 0), blur[0], sigmaY=blur[1]) for bscan in signal])
         signal **= log_uniform(self.R, 0.7, 1.6)
-        signal *= np.exp(self.R.uniform(0, 0.2) * smooth_noise(self.R, shape, (rows / 3, columns / 2)))
+        signal *= np.exp(self.R.uniform(0, 0.15) * smooth_noise(self.R, shape, (rows / 3, columns / 2)))
         if self.chance(0.4):
             signal *= self._shadows(label)
         if self.chance(0.4):  # haze in the vitreous, and a choroid that fades slowly
             signal += self.R.uniform(0, 0.1) * np.abs(smooth_noise(self.R, shape, (self.R.uniform(10, 80), 90)))
-        if self.chance(0.6):
+        if self.chance(0.45):
             speckle = white_noise(self.R, (count * rows, columns))
             if self.chance(0.5):
                 speckle = 2 * cv2.GaussianBlur(speckle, (3, 3), 0.6)

@@ -9,11 +9,13 @@ from monai.transforms import Transform
 from scipy import ndimage
 
 from custom_components.evaluation.metrics import bounding_box
-from custom_components.labels import BACKGROUND, EDEMA, HOLE, RETINA
-from custom_components.measure.hole_section import find_section
+from custom_components.labels import BACKGROUND, EDEMA, HOLE, RETINA, UNDIVIDED
+from custom_components.measure.hole import find_hole
 from custom_components.transforms.base import Item
+from custom_components.transforms.oct import resize_bscans
 
 STRAY_SHARE = 0.08  # of a B-scan's largest piece of tissue
+SURELY_DRY, SURELY_EDEMA = -3.5, 2.0  # edema's logit less the retina's
 
 
 class ScanMaskd(Transform):
@@ -38,8 +40,9 @@ class ScanMaskd(Transform):
             lead = logits[1:].max(axis=0) - logits[0]
             tissue += np.count_nonzero(lead > -1)
             unsure += np.count_nonzero(np.abs(lead) < 1)
-            _fill_with_argmax(labels, logits, lead)
-            _drop_strays(labels)
+            if (band := _band(lead, len(labels))) is not None:
+                _fill_with_argmax(labels, logits, band)
+                _tidy(labels[band])
         doubts = _keep_true_holes(mask, self.holes)
         uncertainty = unsure / tissue if tissue else 1.0
         refusal = None
@@ -51,43 +54,61 @@ class ScanMaskd(Transform):
         return {**data, "pred": mask, "uncertainty": uncertainty, "doubts": tuple(doubts), "refusal": refusal}
 
 
-def _fill_with_argmax(labels: np.ndarray, logits: np.ndarray, lead: np.ndarray) -> None:
+class OpenEdemad(Transform):
+    """For pseudo-labels: tissue that `logits` call neither clearly edema nor clearly dry becomes UNDIVIDED in `pred`."""
+
+    def __call__(self, data: Mapping[str, Any]) -> Item:
+        lead = (data["logits"][EDEMA] - data["logits"][RETINA]).float().cpu().numpy()
+        lead = resize_bscans(lead, data["pred"].shape[:0:-1], cv2.INTER_LINEAR)
+        unsure = (lead > SURELY_DRY) & (lead < SURELY_EDEMA) & np.isin(data["pred"], (RETINA, EDEMA))
+        return {**data, "pred": np.where(unsure, UNDIVIDED, data["pred"]).astype(np.uint8)}
+
+
+def _band(lead: np.ndarray, depth: int) -> slice | None:
+    """The rows of a B-scan `depth` deep that can hold tissue."""
+    rows, scale = np.flatnonzero((lead > 0).any(axis=1)), depth / len(lead)
+    return slice(max(int((rows[0] - 1) * scale), 0), int((rows[-1] + 2) * scale) + 1) if rows.size else None
+
+
+def _fill_with_argmax(labels: np.ndarray, logits: np.ndarray, band: slice) -> None:
     """Interpolate the logits, not the labels, which places a boundary to a fraction of a working pixel."""
-    rows = np.flatnonzero((lead > 0).any(axis=1))
-    if not rows.size:
-        return
-    scale = len(labels) / len(lead)
-    band = slice(max(int((rows[0] - 1) * scale), 0), int((rows[-1] + 2) * scale) + 1)
     best, *others = (cv2.resize(plane, labels.shape[::-1])[band] for plane in logits)
     for value, plane in enumerate(others, start=1):
         labels[band][plane > best] = value
         np.maximum(best, plane, out=best)
 
 
-def _drop_strays(labels: np.ndarray) -> None:
-    """Floaters, an operculum and burnt-in marks are not retina."""
+def _tidy(labels: np.ndarray) -> None:
+    """Floaters and burnt-in marks are not retina, edema has retina beneath it, and an enclosed space is edema."""
     count, pieces, statistics, _ = cv2.connectedComponentsWithStats(labels)
-    if count <= 2:
-        return
-    sizes = statistics[:, cv2.CC_STAT_AREA]
-    sizes[0] = 0
-    labels[(sizes < STRAY_SHARE * sizes.max())[pieces]] = BACKGROUND
+    if count > 2:
+        sizes = statistics[:, cv2.CC_STAT_AREA]
+        sizes[0] = 0
+        labels[(sizes < STRAY_SHARE * sizes.max())[pieces]] = BACKGROUND
+    lowest_retina = ((labels == RETINA) * np.arange(len(labels), dtype=np.int16)[:, None]).max(axis=0)
+    labels[(labels == EDEMA) & (np.arange(len(labels))[:, None] > lowest_retina)] = BACKGROUND
+    outlines, nesting = cv2.findContours(labels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for outline, (*_, parent) in zip(outlines, nesting[0] if outlines else (), strict=True):
+        if parent >= 0:
+            space = cv2.fillPoly(np.zeros_like(labels), [outline], (1,)) > 0
+            labels[space & (labels == BACKGROUND)] = HOLE if HOLE in labels[space] else EDEMA
 
 
 def _keep_true_holes(mask: np.ndarray, possible: bool) -> list[str]:
-    """A hole must somewhere have retina on both sides, RPE beneath and no roof. Other pieces are relabelled."""
+    """A hole must somewhere have retina on both sides and RPE beneath. Other pieces are relabelled."""
     box = bounding_box(mask == HOLE)
     if box is None:
         return []
-    pieces, _ = ndimage.label(mask[box] == HOLE, np.ones((3, 3, 3)))
+    is_hole = mask[box] == HOLE
+    pieces, _ = ndimage.label(is_hole, np.ones((3, 3, 3)))
+    hole = find_hole(mask[box[0]], is_hole.sum(axis=1)) if possible else None
     true = {0}
-    for offset, plane in enumerate(pieces):
-        labels = mask[box[0].start + offset]
-        if possible and plane.any() and (section := find_section(labels)):
-            left, right = np.round(section.mld[:, 0]).astype(int)
-            floor = max(int(section.base[:, 1].mean() - np.ptp(section.base[:, 1])), 0)
-            if (labels[floor:, max(left, 0) : right + 1] == RETINA).any(axis=0).mean() > 0.5:
-                true.update(plane[:, np.clip((left + right) // 2 - box[2].start, 0, plane.shape[1] - 1)].tolist())
+    for index, section in hole.sections.items() if hole else ():
+        (left, right), rows = np.round(section.base[:, 0]).astype(int), section.base[:, 1]
+        beneath = mask[box[0].start + index, max(int(rows.min()), 0) :, max(left, 0) : right + 1]
+        if (beneath == RETINA).any(axis=0).mean() > 0.5:
+            column = np.clip(round(section.mld[:, 0].mean()) - box[2].start, 0, pieces.shape[2] - 1)
+            true.update(pieces[index, :, column].tolist())
     false = ~np.isin(pieces, list(true))
     solid = (mask[box[0], :, box[2]] != BACKGROUND) & (mask[box[0], :, box[2]] != HOLE)
     roofed = np.logical_or.accumulate(solid, axis=1)[:, box[1]]

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from custom_components.errors import UserError
 from custom_components.fields import smooth_noise, to_bytes
-from custom_components.labels import HOLE, IGNORE
+from custom_components.labels import HOLE, IGNORE, NOT_EDEMA, RETINA, UNDIVIDED
 from custom_components.srdi.anatomical import inject_anatomical
 from custom_components.srdi.bscan import BScan, bscans_of
 from custom_components.srdi.expansion import expand
@@ -53,6 +53,8 @@ class RandSRDId(RandItemTransform):
         look_alikes: Otherwise, the chance of a deep pit, a lamellar defect, fluid under a roof, or an optic cup.
         strategy: `anatomical`, or the paper's `isolated` or `comprehensive`.
         waist_um: The range of the hole's narrowest diameter.
+        open_labels: Leave the class open where graders would differ: in swollen layers (UNDIVIDED) and in the nerve
+            head (NOT_EDEMA). `DWCLoss` reads these values. Otherwise both are retina.
         isolation_um: The paper's isolation boundary: 15 pixels of about 4 µm.
     """
 
@@ -63,13 +65,14 @@ class RandSRDId(RandItemTransform):
         look_alikes: float = 0.35,
         strategy: str = "anatomical",
         waist_um: tuple[float, float] = (50, 1200),
+        open_labels: bool = False,
         isolation_um: float = 60.0,
     ) -> None:
         super().__init__()
         if strategy not in STRATEGIES:
             raise UserError(f"SRDI has no strategy '{strategy}'; choose one of {', '.join(STRATEGIES)}.")
         self.hole_prob, self.look_alikes, self.strategy = prob, look_alikes, strategy
-        self.waist_um, self.isolation_um = waist_um, isolation_um
+        self.waist_um, self.open_labels, self.isolation_um = waist_um, open_labels, isolation_um
 
     def change(self, item: Item) -> None:
         item["injected"] = None
@@ -99,6 +102,9 @@ class RandSRDId(RandItemTransform):
         slack_um = 0.6 * radius_um + (0.8 * radius_um + spacing.between_um / 2) * (1 < len(label) < 8)
         across = (np.arange(len(label)) - middle) * spacing.between_um + self.R.uniform(-1, 1) * slack_um
         paint([(bscan, float(y)) for bscan, y in zip(bscans, across, strict=True) if bscan.whole.any()], column)
+        for value in (UNDIVIDED, NOT_EDEMA):
+            if not self.open_labels and value not in item["label"]:
+                label[label == value] = RETINA
         item["image"], item["label"] = to_bytes(image), label
         return True
 
@@ -119,7 +125,7 @@ class RandSRDId(RandItemTransform):
             options = {"comprehensive": self.strategy == "comprehensive", "isolation_um": self.isolation_um}
             inject_cut([bscan for bscan, _ in sites], region, random=self.R, **options)  # type: ignore[arg-type]
             return
-        plate = draw_plate(self.R, hole) if self.chance(0.45) else None
+        plate = draw_plate(self.R, hole) if self.chance(0.55) else None
         for bscan, y in sites:
             inject_anatomical(bscan, hole, column, y, self.R)
             if plate:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from custom_components.io.records import Spacing
+from custom_components.io.records import Scan, Spacing
 from custom_components.labels import BACKGROUND, HOLE, RETINA
 from custom_components.measure.hole import ivts_size
 from custom_components.measure.hole_section import find_section
@@ -134,6 +134,15 @@ def test_what_is_not_a_full_thickness_hole(region):
     mask = slab()
     mask[region] = HOLE
     assert find_section(mask) is None
+
+
+@pytest.mark.parametrize(("roof", "hole"), [(12, "yes"), (50, "no")])
+def test_a_hole_under_a_thin_roof_is_doubted_and_has_no_minimum_diameter(roof, hole):
+    mask = slab()
+    mask[40 + roof : 130, 80:120] = HOLE
+    measured = measure_scan(mask[None], Scan(mask[None], Spacing(4, 10)))
+    assert (measured.columns["hole"], measured.columns["mld_um"]) == (hole, None) and measured.doubts
+    assert measured.columns["base_um"] == (pytest.approx(400, abs=10) if hole == "yes" else None)
 
 
 def test_the_optic_cup_is_not_a_hole():

@@ -80,6 +80,18 @@ def test_a_worse_epoch_a_nan_and_another_recipe_all_leave_the_best_weights(data,
     assert len(rows_of(tmp_path / "history.csv")) == 2 and same_weights(state(tmp_path / "model.pt"), best)
 
 
+def test_worker_processes_make_the_same_batches(data, tmp_path):
+    for workers in (0, 1):
+        train(
+            "oct_srdi",
+            dataset_dir=data["oct"],
+            output_dir=tmp_path / str(workers),
+            num_workers=workers,
+            **SMALL_PATCHES,
+        )
+    assert same_weights(state(tmp_path / "0/model.pt"), state(tmp_path / "1/model.pt"))
+
+
 def test_weights_that_no_run_here_wrote_are_not_overwritten(data, tmp_path):
     (tmp_path / "model.pt").write_text("precious")
     with pytest.raises(UserError, match="would overwrite"):

@@ -35,7 +35,7 @@ def test_a_true_hole_stays_and_returns_to_the_scans_grid():
         (np.s_[:, 30:66, :25], BACKGROUND),  # a black margin: no retina on one side
         (np.s_[:, 30:70, 80:120], BACKGROUND),  # the optic cup: no RPE beneath
         (np.s_[:, 30:48, 80:120], BACKGROUND),  # a lamellar defect
-        (np.s_[:, 45:66, 80:120], EDEMA),  # fluid under a roof
+        (np.s_[:, 50:66, 80:120], EDEMA),  # fluid under the retina
     ],
 )
 def test_what_is_not_a_full_thickness_hole_is_relabelled(region, becomes):
@@ -43,6 +43,13 @@ def test_what_is_not_a_full_thickness_hole_is_relabelled(region, becomes):
     label[region] = HOLE
     item = masked(label)
     assert (item["pred"][region] == becomes).all() and item["doubts"]
+
+
+def test_an_enclosed_space_is_edema_and_edema_under_the_rpe_is_not():
+    label = slab()
+    label[:, 40:50, 20:40], label[:, 70:80, 100:130] = BACKGROUND, EDEMA
+    found = masked(label)["pred"]
+    assert (found[:, 40:50, 20:40] == EDEMA).all() and not found[:, 70:].any()
 
 
 def test_floaters_are_dropped_and_an_empty_scan_is_refused():

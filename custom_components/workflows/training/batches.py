@@ -1,6 +1,7 @@
 """Training batches. Each is a function of the seed and its step, so a resumed run sees what an unbroken one would."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,6 +16,8 @@ from torch.utils.data import DistributedSampler
 from custom_components.errors import UserError
 from custom_components.transforms.base import Item
 from custom_components.transforms.loading import case_of
+
+WORKERS_MEMORY = 16 * 2**30
 
 
 class Batches(torch.utils.data.Dataset):
@@ -73,12 +76,27 @@ class Steps(DistributedSampler):
         return (self.epoch * self.total_size + step for step in super().__iter__())
 
 
-def training_loader(*, batches: Batches, steps: int, num_workers: int = 0) -> ThreadDataLoader:
-    """Makes batches beside the training step: in a thread, or in `num_workers` spawned processes."""
+def training_loader(
+    *, batches: Batches, steps: int, device: torch.device | str, num_workers: int | None = None
+) -> ThreadDataLoader:
+    """Makes batches beside the training step: in a thread, or in `num_workers` spawned processes.
+
+    By default a CPU, whose cores the network needs, gets none, and a GPU as many as the cores and their copies of the
+    cache allow.
+    """
+    if num_workers is None:
+        num_workers = 0 if torch.device(device).type == "cpu" else _affordable_workers(batches.dataset)
     workers = {"multiprocessing_context": "spawn", "persistent_workers": True} if num_workers else {}
     return ThreadDataLoader(
         batches, batch_size=None, sampler=Steps(steps), collate_fn=dict, num_workers=num_workers, **workers
     )
+
+
+def _affordable_workers(dataset: Dataset) -> int:
+    cached: list[Any] = [dataset[index] for index in range(getattr(dataset, "cache_num", 0))]
+    size = sum(item["image"].nbytes + item["label"].nbytes for item in cached)
+    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return min((os.cpu_count() or 1) // ranks - 1, 12, WORKERS_MEMORY // ranks // max(size, 1))
 
 
 def _chances(items: Sequence[Item], pseudo: bool) -> np.ndarray:

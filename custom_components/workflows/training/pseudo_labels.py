@@ -72,7 +72,7 @@ class PseudoLabeller:
         held_out = {person_of(item["case"]) for item in labelled.validation}
         trained_on = {person_of(item["case"]) for item in labelled.train}
         cases = [item["case"] for item in list_items(sources, self.writer.modality)]
-        cases = [case for case in cases if person_of(case) not in held_out]
+        cases = [replace(case, cup_label=None, label_format=None) for case in cases if person_of(case) not in held_out]
         with join_ranks() as ranks:
             rows = ranks.from_first(self._rows(cases, Path(folder)) if ranks.rank == 0 else [])
         kept = [
@@ -88,7 +88,8 @@ class PseudoLabeller:
         if not self.teachers:
             raise UserError("Unlabelled data needs a teacher; give its model.pt as --teacher.")
         members = [load_weights(copy.deepcopy(self.network), path) for path in self.teachers]
-        key = [resume.fingerprint(path)[1] for path in (*self.teachers, *(case.path for case in cases))]
+        files = [tuple(self.teachers), *(resume.watched_files(case, with_label=False)[0] for case in cases)]
+        key = [resume.fingerprint(group)[1] for group in files]
         cache = folder / "labels.json"
         if cache.exists():
             saved = json.loads(cache.read_text())

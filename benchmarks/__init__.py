@@ -1,0 +1,1 @@
+"""Times each job beside its baseline: `python -m benchmarks`."""
