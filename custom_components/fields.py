@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 Random = np.random.RandomState
 
@@ -24,3 +25,8 @@ def white_noise(random: Random, shape: tuple[int, ...]) -> np.ndarray:
 
 def to_bytes(pixels: np.ndarray) -> np.ndarray:
     return np.clip(pixels + 0.5, 0, 255).astype(np.uint8)
+
+
+def single(values: ArrayLike) -> np.ndarray:
+    """As float32, which keeps a picture that it is combined with from growing to float64."""
+    return np.asarray(values, np.float32)

@@ -11,7 +11,7 @@ from custom_components.losses.terms import BoundaryTerm, Comparison, CrossEntrop
 
 Term = Callable[[Comparison], torch.Tensor]
 
-PAPER_SCHEDULE = (
+PAPER_SCHEDULE: Sequence[Mapping[str, Any]] = (
     {"below": 0.8, "weights": {"dice": 0.45, "cross_entropy": 0.25, "boundary": 0.1, "focal": 0.2, "ranking": 0.1}},
     {"below": 0.6, "weights": {"dice": 0.4, "focal": 0.25}},
     {"below": 0.5, "weights": {"dice": 0.3, "boundary": 0.2}},

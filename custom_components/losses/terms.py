@@ -109,7 +109,7 @@ class BoundaryTerm:
         error = (pair.scored - pair.target).squeeze(2)  # edges are linear, so one filter serves both
         classes, space = error.shape[1], error.ndim - 2
         kernel = error.new_full((classes, 1, *[3] * space), 3.0**-space)
-        kernel[(..., *[1] * space)] -= 1
+        kernel.view(classes, -1)[:, 3**space // 2] -= 1
         edges = (F.conv3d if space == 3 else F.conv2d)(error, kernel, padding=1, groups=classes)
         return self.scale * edges.square().sum() / (pair.voxels * classes)
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from custom_components.fields import Random, smooth_noise
+from custom_components.fields import Random, single, smooth_noise
 from custom_components.labels import BACKGROUND, EDEMA, HOLE, RETINA, UNDIVIDED
 from custom_components.srdi.bscan import BScan
 from custom_components.srdi.shapes import CystRing, Defect
@@ -21,7 +21,7 @@ def inject_anatomical(bscan: BScan, defect: Defect, column: float, across_um: fl
         return
     vitreous = bscan.stitched_vitreous(random)
     contrast = bscan.tissue_level - vitreous.mean()
-    side = np.float32(1 + defect.lopsided[:, None] * x / np.hypot(distance, radius))
+    side = single(1 + defect.lopsided[:, None] * x / np.hypot(distance, radius))
     bed_um = min(defect.bed_um, 0.65 * float((bscan.bottom - bscan.top)[round(column)]) * axial)
     floor = bscan.bottom - (defect.rpe_um + bed_um) / axial
     height = (floor - bscan.rows) * axial
@@ -29,7 +29,7 @@ def inject_anatomical(bscan: BScan, defect: Defect, column: float, across_um: fl
     # Each column takes its tissue from nearer the centre, and is thickened to the rim's height.
     nearness = np.exp(-((np.maximum(distance - radius - defect.nose_um, 0) / defect.reach_um) ** 2))
     source = column + x * np.maximum(1 - 0.5 * radius * nearness / distance, 0) / bscan.lateral_um
-    source_floor, source_top = (np.float32(np.interp(source, np.arange(len(x)), rows)) for rows in (floor, bscan.top))
+    source_floor, source_top = (single(np.interp(source, np.arange(len(x)), rows)) for rows in (floor, bscan.top))
     thickness = np.maximum(source_floor - source_top, 2) * axial
     crest = thickness + (defect.crest_um * side[0] - thickness) * nearness
     waist = defect.waist_level * defect.crest_um * side[1]
@@ -52,18 +52,18 @@ def inject_anatomical(bscan: BScan, defect: Defect, column: float, across_um: fl
     bscan.mark(tissue & swollen & (bscan.label == RETINA), UNDIVIDED)
     fluid = vitreous + defect.cyst_brightness * contrast
     for ring in defect.rings:
-        cysts = _cysts(ring, beyond, height - ring.level * crest, level, np.float32(np.arctan2(y, x)))
+        cysts = _cysts(ring, beyond, height - ring.level * crest, level, single(np.arctan2(y, x)))
         bscan.paint(cysts & tissue, fluid, EDEMA)
 
     # The gap fades into the real vitreous above it, since a real hole has no visible lid.
     gap = (height > 0) & ~tissue
     fade = np.clip((crest + 160 - height) / 120, 0, 1) * np.clip(1.3 - beyond / defect.nose_um, 0, 0.3) / 0.3
     cavity = gap & (height < lower)
-    cover = cv2.GaussianBlur(np.float32(gap * np.where(cavity | (rows < 0), 1, fade)), (5, 5), 0.7)
+    cover = cv2.GaussianBlur(single(gap * np.where(cavity | (rows < 0), 1, fade)), (5, 5), 0.7)
     bscan.pixels += (vitreous - bscan.pixels) * cover
     if defect.fringe_um:
         spread = defect.fringe_um / bscan.lateral_um / 2
-        haze = cv2.GaussianBlur(np.float32(tissue & (beyond < 300)), (0, 0), spread, sigmaY=1)
+        haze = cv2.GaussianBlur(single(tissue & (beyond < 300)), (0, 0), spread, sigmaY=1)
         frills = np.maximum(1 + 0.5 * smooth_noise(random, height.shape, grain), 0)
         bscan.pixels += 0.6 * contrast * haze * frills * cover * (rounded < 0.8)
     bscan.mark(gap, BACKGROUND)

@@ -1,6 +1,7 @@
 """The shape of a defect, in µm. It is drawn once and cut by every B-scan, so it is coherent in 3D."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -96,7 +97,11 @@ def draw_look_alike(random: Random) -> Defect:
     hole = replace(draw_hole(random, (50, 900)), transmission=0.0, gap_label=BACKGROUND)
     kind = random.randint(3)
     if kind == 0:
-        walls = {"nose_um": random.uniform(250, 800), "nose_power": random.uniform(0.9, 2), "waist_level": 0.0}
+        walls: dict[str, Any] = {
+            "nose_um": random.uniform(250, 800),
+            "nose_power": random.uniform(0.9, 2),
+            "waist_level": 0.0,
+        }
         bed = random.uniform(70, 180)
         return replace(
             hole,

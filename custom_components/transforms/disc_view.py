@@ -21,7 +21,7 @@ def largest_blob(mask: np.ndarray) -> np.ndarray:
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> float:
-    return 2 * np.count_nonzero(first & second) / max(np.count_nonzero(first) + np.count_nonzero(second), 1)
+    return 2 * int((first & second).sum()) / max(int(first.sum() + second.sum()), 1)
 
 
 @dataclass

@@ -3,22 +3,22 @@
 import cv2
 import numpy as np
 
-from custom_components.fields import log_uniform, smooth_noise, to_bytes, white_noise
+from custom_components.fields import log_uniform, single, smooth_noise, to_bytes, white_noise
 from custom_components.transforms.base import Item, RandItemTransform
 from custom_components.transforms.fundus_augment import disc_of
 from custom_components.transforms.views import Box, lit
 
 
-class RandLesionsd(RandItemTransform):
-    """Paints atrophy beside the disc and away from it, exudates and glare, and dims or tilts the disc.
-
-    Args:
-        p: Scales the chance of each.
-    """
+class _Style(RandItemTransform):
+    """Several effects, whose chances all scale with `p`."""
 
     def __init__(self, *, p: float) -> None:
         super().__init__()
         self.p = p
+
+
+class RandLesionsd(_Style):
+    """Paints atrophy beside the disc and away from it, exudates and glare, and dims or tilts the disc."""
 
     def change(self, item: Item) -> None:
         if self.chance(0.5 * self.p):
@@ -45,7 +45,7 @@ class RandLesionsd(RandItemTransform):
                 self._atrophy(pixels, patch & paintable, diameter, glare=self.chance(0.3))
         if self.chance(0.3 * self.p):
             spots = smooth_noise(self.R, disc.shape, max(diameter / 8, 2)) + smooth_noise(self.R, disc.shape, diameter)
-            colour = np.float32([1, 0.9, 0.4]) * self.R.uniform(30, 120)
+            colour = single([1, 0.9, 0.4]) * self.R.uniform(30, 120)
             pixels += (np.clip(spots - self.R.uniform(1.2, 2.2), 0, 1) * paintable)[..., None] * colour
         item["image"] = to_bytes(pixels)
 
@@ -72,7 +72,7 @@ class RandLesionsd(RandItemTransform):
         """Take away much of the disc's lead in brightness, so that vessels must give it away."""
         inside, outside = (np.array(cv2.mean(pixels, mask)[:3]) + 1 for mask in (disc, field.view(np.uint8)))
         soft = cv2.GaussianBlur(disc.astype(np.float32), (0, 0), diameter / 25 + 0.3)[..., None]
-        pixels *= 1 + soft * np.float32(self.R.uniform(0.3, 1) * (outside / inside - 1))
+        pixels *= 1 + soft * single(self.R.uniform(0.3, 1) * (outside / inside - 1))
 
     def _atrophy(self, pixels: np.ndarray, patch: np.ndarray, diameter: float, *, glare: bool = False) -> None:
         """Bare sclera: pale and mottled, under the retina's own vessels, often with a pigmented edge."""
@@ -88,20 +88,12 @@ class RandLesionsd(RandItemTransform):
         )
         mottle -= (not glare) * self.R.uniform(-0.5, 1.5) * soft * (1 - soft)
         mottle *= 1 - (not glare) * self.R.uniform(0, 0.3) * self._veins(patch.shape, diameter)
-        sclera = (pixels + 4) * np.float32(pale / mean) * mottle[..., None]
+        sclera = (pixels + 4) * single(pale / mean) * mottle[..., None]
         pixels += (sclera - pixels) * (soft * self.R.uniform(0.5, 1))[..., None]
 
 
-class RandCamerad(RandItemTransform):
-    """Uneven light, haze, colour casts, low exposure with its noise, red-free pictures and compression.
-
-    Args:
-        p: Scales the chance of each.
-    """
-
-    def __init__(self, *, p: float) -> None:
-        super().__init__()
-        self.p = p
+class RandCamerad(_Style):
+    """Uneven light, haze, colour casts, low exposure with its noise, red-free pictures and compression."""
 
     def change(self, item: Item) -> None:
         pixels = item["image"].astype(np.float32)
@@ -110,10 +102,10 @@ class RandCamerad(RandItemTransform):
             pixels *= np.exp(self.R.uniform(0, 0.45) * smooth_noise(self.R, shape, len(pixels) / 3))[..., None]
         if self.chance(0.5 * self.p):
             veil = np.clip(self.R.uniform(0.1, 0.6) + 0.12 * smooth_noise(self.R, shape, len(pixels) / 3), 0, 0.8)
-            tint = np.float32(np.array(cv2.mean(pixels)[:3]) + self.R.uniform(0, 70))
+            tint = single(np.array(cv2.mean(pixels)[:3]) + self.R.uniform(0, 70))
             pixels += (tint - pixels) * veil[..., None] * field
         if self.chance(self.p):
-            pixels *= np.float32(np.exp(self.R.normal(0, [0.15, 0.15, 0.4])))
+            pixels *= single(np.exp(self.R.normal(0, [0.15, 0.15, 0.4])))
         if self.chance(0.3 * self.p):
             pixels *= log_uniform(self.R, 0.25, 0.8)
         if self.chance(0.5 * self.p):

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from monai.transforms import Transform
 
-from custom_components.fields import log_uniform, smooth_noise, to_bytes, white_noise
+from custom_components.fields import log_uniform, single, smooth_noise, to_bytes, white_noise
 from custom_components.labels import BACKGROUND, EDEMA, HOLE, IGNORE, NOT_EDEMA
 from custom_components.transforms.base import Item, RandItemTransform
 from custom_components.transforms.oct import DARK, to_tensor
@@ -39,7 +39,7 @@ class RandScanPatchd(RandItemTransform):
         for step in steps:
             source = np.clip(index + step, 0, len(image) - 1)
             # Neighbours are seldom level with each other, and a raw scan's may be far from it.
-            x, y = maps[0], maps[1] + np.float32(self.R.normal(0, 1.5) * abs(step))
+            x, y = maps[0], maps[1] + single(self.R.normal(0, 1.5) * abs(step))
             pixels = cv2.remap(image[source], x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
             labelled = cv2.remap(label[source], x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
             outside = (y < 0) | (y > image.shape[1] - 1)
@@ -88,7 +88,7 @@ class RandVendorStyled(RandItemTransform):
         label, shape = item["label"].copy(), (rows, columns)
         signal = np.maximum(item["image"].astype(np.float32) - DARK + 12, 0) / 200
         if self.chance(0.4):  # turbid fluid is no darker than the layer that holds it
-            fluid = np.stack([cv2.GaussianBlur(np.float32(bscan == EDEMA), (0, 0), 1) for bscan in label])
+            fluid = np.stack([cv2.GaussianBlur(single(bscan == EDEMA), (0, 0), 1) for bscan in label])
             signal += self.R.uniform(0, 0.13) * fluid
         if self.chance(0.4):
             blur = self.R.uniform(0.3, 1.3, 2)
@@ -120,12 +120,13 @@ class RandVendorStyled(RandItemTransform):
             profile = np.exp(-(((x - self.R.choice(x)) / log_uniform(self.R, 1.5, 14)) ** 4))
             darkness = np.maximum(darkness, self.R.uniform(0.2, 0.8) * profile)
         depth = ((label > 0) & (label != IGNORE)).cumsum(axis=1, dtype=np.float32)
-        return 1 - np.float32(darkness) * (np.clip((depth - 4) / 8, 0, 1) if self.chance(0.75) else 0.8)
+        return 1 - single(darkness) * (np.clip((depth - 4) / 8, 0, 1) if self.chance(0.75) else 0.8)
 
     def _margin(self, image: np.ndarray, label: np.ndarray) -> None:
         """What registration leaves at an edge of the frame."""
-        y, x = np.ogrid[: image.shape[1], : image.shape[2]]
-        inwards = (x, x[:, ::-1], y, y[::-1])[edge := self.R.randint(4)]
+        y, x = np.indices(image.shape[1:])
+        edge = self.R.randint(4)
+        inwards = [x, x[:, ::-1], y, y[::-1]][edge]
         margin = inwards < self.R.uniform(2, 26) + self.R.normal(0, 0.06) * (y if edge < 2 else x)
         image[:, margin], label[:, margin] = self.R.choice([0, 0, DARK // 2, 255]), BACKGROUND
 

@@ -38,8 +38,8 @@ class ScanMaskd(Transform):
         for index, labels in enumerate(mask):
             logits = data["pred"][:, index].detach().float().cpu().numpy()
             lead = logits[1:].max(axis=0) - logits[0]
-            tissue += np.count_nonzero(lead > -1)
-            unsure += np.count_nonzero(np.abs(lead) < 1)
+            tissue += int(np.count_nonzero(lead > -1))
+            unsure += int(np.count_nonzero(np.abs(lead) < 1))
             if (band := _band(lead, len(labels))) is not None:
                 _fill_with_argmax(labels, logits, band)
                 _tidy(labels[band])
@@ -55,7 +55,7 @@ class ScanMaskd(Transform):
 
 
 class OpenEdemad(Transform):
-    """For pseudo-labels: tissue that `logits` call neither clearly edema nor clearly dry becomes UNDIVIDED in `pred`."""
+    """For pseudo-labels: tissue in `pred` that `logits` call neither edema nor dry becomes UNDIVIDED."""
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
         lead = (data["logits"][EDEMA] - data["logits"][RETINA]).float().cpu().numpy()

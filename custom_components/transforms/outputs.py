@@ -70,6 +70,13 @@ class MeasureScand(Transform):
         return {**data, "measurement": measurement, "result": result | asdict(scan.spacing)}
 
 
+class JudgeScanMaskd(Transform):
+    """The verdict on a scan's mask alone, where no number will be read from it."""
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        return {**data, "result": _verdict(data, data["refusal"], [*data["scan"].doubts, *data["doubts"]])}
+
+
 def stated_centre(case: Case) -> list[str]:
     """The text of the manifest's two centre columns."""
     cells = {header.strip().lower(): cell.strip() for header, cell in case.columns.items()}

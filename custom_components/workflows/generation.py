@@ -42,7 +42,8 @@ def generate(
     (folder / MARKER).touch()
     for stale in (folder / "manifest.csv", *folder.glob("images/srdi_*"), *folder.glob("labels/srdi_*")):
         stale.unlink(missing_ok=True)
-    rows, tiles = [], []
+    rows = []
+    tiles: list[np.ndarray] = []
     for number, source in enumerate(tqdm(data, desc="Injecting")):
         loaded: Any = preprocessing(source)
         for copy in range(copies):

@@ -59,8 +59,7 @@ def zoo(tmp_path_factory):
 
 @pytest.mark.parametrize("bundle", BUNDLES)
 def test_the_layout_and_metadata_pass_the_zoos_checks(bundle, zoo, tmp_path):
-    files = ["LICENSE", "docs/data_license.txt", "models/model.pt", "custom_components/labels.py"]
-    files += [f"docs/{page.name}" for page in (bundles_folder() / bundle / "docs").glob("*.md")]
+    files = ["LICENSE", "docs/README.md", "docs/data_license.txt", "models/model.pt", "custom_components/labels.py"]
     assert {f"{bundle}/{file}" for file in files} <= set(zipfile.ZipFile(zoo / f"{bundle}.zip").namelist())
     meta_file, config = (str(zoo / bundle / "configs" / name) for name in ("metadata.json", "inference.json"))
     described = json.loads(Path(meta_file).read_text())

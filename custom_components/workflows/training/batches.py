@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -54,7 +54,7 @@ class Batches(torch.utils.data.Dataset):
 
     def __getitem__(self, step: int) -> Item:
         random = np.random.default_rng([self.seed, step])
-        shape = self.patch_shapes[random.integers(len(self.patch_shapes))]
+        shape = self.patch_shapes[int(random.integers(len(self.patch_shapes)))]
         size = max(round(self.batch_size * math.prod(self.patch_shapes[0]) / math.prod(shape)), 1)
         # A share that is not whole, in a batch of larger patches, is met on average.
         labelled = int(self.labelled * size / self.batch_size + random.random())
@@ -86,9 +86,14 @@ def training_loader(
     """
     if num_workers is None:
         num_workers = 0 if torch.device(device).type == "cpu" else _affordable_workers(batches.dataset)
-    workers = {"multiprocessing_context": "spawn", "persistent_workers": True} if num_workers else {}
+    workers: dict[str, Any] = {"multiprocessing_context": "spawn", "persistent_workers": True} if num_workers else {}
     return ThreadDataLoader(
-        batches, batch_size=None, sampler=Steps(steps), collate_fn=dict, num_workers=num_workers, **workers
+        cast(Dataset, batches),
+        batch_size=None,
+        sampler=Steps(steps),
+        collate_fn=dict,
+        num_workers=num_workers,
+        **workers,
     )
 
 

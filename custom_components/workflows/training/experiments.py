@@ -44,7 +44,7 @@ def noisy_student_rounds(*, rounds: int, output_dir: str | Path, fine_tune: Mapp
     base = workflow.config_root_path / "train.json"
     defaults = ConfigParser.load_config_file(base)
     options = {name: value for name, value in workflow.parser.get().items() if defaults.get(name, value) != value}
-    options = {name: value for name, value in options.items() if name not in ("run", "rounds", "imports", "initialize")}
+    options = {name: value for name, value in options.items() if name not in ("run", "training")}
     rows: list[dict[str, Any]] = []
 
     def stage(number: int, name: str, **changes: Any) -> Path:

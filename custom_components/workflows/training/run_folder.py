@@ -86,7 +86,7 @@ def _parts(trainer: SupervisedTrainer) -> dict[str, Any]:
 
 def _options() -> dict[str, str]:
     workflow = running_workflow()
-    config = workflow.parser.config if workflow else {}
+    config = workflow.parser.get() if workflow else {}
     return {name: _digest(value) for name, value in config.items() if name not in FREE_TO_CHANGE and "_dir" not in name}
 
 

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from statistics import fmean
 from typing import Any
 
-import numpy as np
 import torch
 from ignite.metrics import Metric
 from monai.data import Dataset
@@ -40,11 +40,11 @@ class ValidationDice(Metric):
 
     def compute(self) -> dict[str, float]:
         means = {
-            part: {f"{part}_{name}": float(np.mean(values)) for name, values in classes.items()}
+            part: {f"{part}_{name}": fmean(values) for name, values in classes.items()}
             for part, classes in self.scores.items()
         }
-        overall = np.mean([np.mean(list(part.values())) for part in means.values()] or [0.0])
-        return {"score": float(overall)} | {name: value for part in means.values() for name, value in part.items()}
+        overall = fmean([fmean(part.values()) for part in means.values()] or [0.0])
+        return {"score": overall} | {name: value for part in means.values() for name, value in part.items()}
 
 
 def validation_evaluator(
