@@ -34,6 +34,14 @@ def grid_spacing(grid: Grid) -> Spacing:
     return header_spacing(axial, lateral, between) if axial is None or axial < 0.2 else Spacing()
 
 
+def viewer_grid(scan: Scan) -> Grid:
+    """The grid that ITK-based viewers give to a stack of pictures, so that the mask lies on it."""
+    sizes = (scan.spacing.lateral_um, scan.spacing.axial_um, scan.spacing.between_um)
+    steps = np.array([size / 1000 if size else 1.0 for size in sizes])
+    affine = np.diag([*steps * (-1, -1, 1), 1])
+    return Grid(scan.pixels.shape[::-1], (2, 1, 0), affine, steps, "mm" if any(sizes) else "unknown")
+
+
 def find_axes(voxels: np.ndarray, sizes: Sequence[float | None]) -> tuple[int, int, int]:
     """The axes that are B-scan, depth and width.
 

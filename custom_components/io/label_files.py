@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image
 
 from custom_components.errors import UserError
-from custom_components.io.axes import grid_spacing
+from custom_components.io.axes import grid_spacing, viewer_grid
 from custom_components.io.facts import disagreements, known
 from custom_components.io.files import VOLUMES, suffix
 from custom_components.io.limits import size_text
 from custom_components.io.pictures import open_picture, orientation_of, pages, upright
-from custom_components.io.records import Grid, Photograph, Scan
+from custom_components.io.records import Photograph, Scan
 from custom_components.io.volumes import Volume, read_volume
 
 WRITER = "retina-bundles"  # in the header of every mask written here
@@ -47,9 +47,7 @@ def photograph_values(path: Path, photograph: Photograph, image_path: Path) -> t
 
 def volume_values(path: Path, scan: Scan, scan_path: Path) -> tuple[np.ndarray, bool]:
     """A volume's values as (B-scan, depth, width) in the directions of the scan's file, and whether it is from here."""
-    volume = read_volume(path)
-    if scan.grid:
-        volume = _reoriented(path, volume, scan.grid, scan_path)
+    volume = _reoriented(path, read_volume(path), scan, scan_path)
     usual = scan.grid.axes if scan.grid else (2, 1, 0)
     fitting = [axes for axes in permutations(range(3)) if volume.voxels.transpose(axes).shape == scan.pixels.shape]
     if usual not in fitting and (scan.grid or len(fitting) != 1):
@@ -113,18 +111,23 @@ def _shows_its_values(page: Image.Image) -> bool:
     return greys <= {0, 1, 2, 3, 253, 254, 255} or (greys <= {0, 128, 255} and corner == 255) or len(greys) > 4
 
 
-def _reoriented(path: Path, volume: Volume, grid: Grid, scan_path: Path) -> Volume:
-    """Undoes the swaps and flips of a tool that saved the label in another orientation of the same space."""
+def _reoriented(path: Path, volume: Volume, scan: Scan, scan_path: Path) -> Volume:
+    """Undoes the swaps and flips of a tool that saved the label in another orientation of the same space.
+
+    A label that lies elsewhere is refused if both files have a true position, and is otherwise taken as stored.
+    """
     from nibabel import orientations
 
-    sizes = np.linalg.norm(volume.affine[:3, :3], axis=0)
-    if np.allclose(sizes, 1) or volume.description == WRITER or not known(grid_spacing(grid)):
-        return volume  # no true position to go by
-    turn = orientations.ornt_transform(*(orientations.io_orientation(a) for a in (volume.affine, grid.affine)))
-    if np.array_equal(turn, [[0, 1], [1, 1], [2, 1]]):
+    grid = scan.grid or viewer_grid(scan)
+    directions = [orientations.io_orientation(affine) for affine in (volume.affine, grid.affine)]
+    if np.isnan(directions).any() or np.array_equal(*directions):
         return volume
+    turn = orientations.ornt_transform(*directions)
     affine = volume.affine @ orientations.inv_ornt_aff(turn, volume.voxels.shape)
-    if not np.allclose(affine[:3, 3], grid.affine[:3, 3], atol=sizes.min()):
-        raise UserError(f"{path}: its axes point other ways than those of {scan_path}; save it with the scan's affine.")
     voxels = orientations.apply_orientation(volume.voxels, turn)
-    return Volume(voxels, voxels.shape, affine, volume.unit, volume.description)
+    sizes = np.linalg.norm(volume.affine[:3, :3], axis=0)
+    if voxels.shape == (*grid.shape, 1)[:3] and np.allclose(affine[:3, 3], grid.affine[:3, 3], atol=sizes.min()):
+        return Volume(voxels, voxels.shape, affine, volume.unit, volume.description)
+    if scan.grid and known(grid_spacing(grid)) and not np.allclose(sizes, 1) and volume.description != WRITER:
+        raise UserError(f"{path}: its axes point other ways than those of {scan_path}; save it with the scan's affine.")
+    return volume

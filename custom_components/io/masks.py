@@ -10,6 +10,7 @@ import numpy as np
 
 from custom_components.errors import UserError
 from custom_components.io import conventions, public_sets
+from custom_components.io.axes import viewer_grid
 from custom_components.io.files import VOLUMES, atomic_path, natural_key, pictures_in, reading, suffix, visible_files
 from custom_components.io.label_files import WRITER, label_pages, photograph_values, size_mismatch, volume_values
 from custom_components.io.records import Case, Grid, Photograph, Scan
@@ -89,17 +90,9 @@ def write_scan_mask(mask: np.ndarray, scan: Scan, stem: Path) -> Path:
 
 def on_file_grid(mask: np.ndarray, scan: Scan) -> tuple[np.ndarray, Grid]:
     """A scan's mask as `write_scan_mask` stores it, fastest axis first, and that grid."""
-    grid = scan.grid or _viewer_grid(scan)
+    grid = scan.grid or viewer_grid(scan)
     mask = np.flip(mask.astype(np.uint8, copy=False), scan.flipped)
     return mask.transpose(np.argsort(grid.axes)).reshape(grid.shape), grid
-
-
-def _viewer_grid(scan: Scan) -> Grid:
-    """The grid that ITK-based viewers give to a stack of pictures, so that the mask lies on it."""
-    sizes = (scan.spacing.lateral_um, scan.spacing.axial_um, scan.spacing.between_um)
-    steps = np.array([size / 1000 if size else 1.0 for size in sizes])
-    affine = np.diag([*steps * (-1, -1, 1), 1])
-    return Grid(scan.pixels.shape[::-1], (2, 1, 0), affine, steps, "mm" if any(sizes) else "unknown")
 
 
 def _label_path(case: Case, formats: tuple[str, ...]) -> Path:

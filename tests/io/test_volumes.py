@@ -152,3 +152,20 @@ def test_voxel_sizes_count_where_the_affine_is_a_placeholder(tmp_path):
     mask = nibabel.load(write_scan_mask(STACK // 100, scan, tmp_path / "mask"))
     assert scan.spacing == Spacing(4, 11, 120)
     assert (mask.affine.tolist(), mask.header.get_zooms()) == (np.eye(4).tolist(), image.header.get_zooms())
+
+
+@pytest.mark.parametrize("spacing", [Spacing(), Spacing(4, 11, 120)])
+@pytest.mark.parametrize("is_nifti", [False, True])
+def test_a_mask_from_here_that_an_editor_reoriented_is_not_read_mirrored(tmp_path, spacing, is_nifti):
+    label, scan = made.classes(STACK.shape), Scan(STACK, spacing)
+    if is_nifti:
+        scan = made.scan_of(write_scan_mask(STACK, scan, tmp_path / "scan"))
+    mask = nibabel.load(write_scan_mask(label, scan, tmp_path / "mask"))
+    saved = {
+        "canonical.nii": nibabel.as_closest_canonical(mask),
+        "turned.nii": mask.as_reoriented([[2, -1], [0, 1], [1, 1]]),
+        "without_its_affine.nii": nibabel.Nifti1Image(label.T, np.eye(4)),
+    }
+    for name, image in saved.items():
+        nibabel.save(image, tmp_path / name)
+        assert np.array_equal(read_scan_label(Case("", tmp_path, tmp_path / name), scan), label), name
