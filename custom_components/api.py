@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from custom_components.errors import UserError
+from custom_components.io.photographs import colour_doubts
 from custom_components.io.records import Case, Photograph, Scan
+from custom_components.io.scans import orientation_doubts
 from custom_components.labels import Modality
 from custom_components.transforms.outputs import CENTRE_COLUMNS
 from custom_components.workflows.batch_inputs import list_items
@@ -54,7 +56,8 @@ def segment_photograph(
     if not isinstance(photograph, np.ndarray):
         return _segment(_only_item(photograph, "fundus", eye=eye), bundle, weights, device)
     _check_array(photograph, photograph.ndim == 3 and photograph.shape[2] == 3, "(row, column, RGB)")
-    given = Photograph(photograph, (len(photograph), photograph.shape[1]), read_eye(eye), "stated" if eye else "")
+    shape = (len(photograph), photograph.shape[1])
+    given = Photograph(photograph, shape, read_eye(eye), "stated" if eye else "", colour_doubts(photograph))
     return _segment({"case": _ARRAY, "photograph": given}, bundle, weights, device)
 
 
@@ -85,7 +88,7 @@ def segment_scan(
         stated = {"spacing_source": "" if spacing_um is None else "stated", "eye_source": "stated" if eye else ""}
         pixels = scan.reshape(-1, *scan.shape[-2:])
         given = Scan(pixels, read_spacing(spacing_um), read_eye(eye), read_order(order), **stated)  # type: ignore[arg-type]
-        item = {"case": _ARRAY, "scan": given}
+        item = {"case": _ARRAY, "scan": replace(given, doubts=orientation_doubts(pixels))}
     else:
         item = _only_item(scan, "oct", spacing_um=spacing_um, eye=eye, order=order)
     if point := read_centre(centre):

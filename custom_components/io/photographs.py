@@ -56,7 +56,7 @@ def read_photograph(case: Case, *, min_side: int | None = None) -> Photograph:
         shape=(shape[1], shape[0]) if orientation >= 5 else (shape[0], shape[1]),
         eye=eye,
         eye_source=eye_source,
-        doubts=doubts + _colour_doubts(pixels),
+        doubts=doubts + colour_doubts(pixels),
         orientation=orientation,
     )
 
@@ -74,7 +74,8 @@ def _read_dicom(path: Path) -> tuple[np.ndarray, Eye | None]:
     return dicom.read_frames(path)[0], dicom.header_eye(header)
 
 
-def _colour_doubts(pixels: np.ndarray) -> tuple[str, ...]:
+def colour_doubts(pixels: np.ndarray) -> tuple[str, ...]:
+    """Doubts about a uint8 (row, column, RGB) picture that lacks a fundus's colours."""
     if coloured_share(pixels) < 0.02:
         return ("the picture is greyscale or nearly black, and the model knows colour photographs",)
     red, _, blue = sampled(pixels).mean(axis=(0, 1))

@@ -51,8 +51,6 @@ def read_scan(case: Case) -> Scan:
         doubts += (f"{key} was stated as {stated:g}, but the header says {found:g}",)
     if case.order and scan.order and case.order != scan.order:
         doubts += (f"the order was stated as {case.order}, but the file says {scan.order}",)
-    if is_upside_down(scan.pixels):
-        doubts += ("the B-scans look upside down, with the choroid above the retina",)
     return replace(
         scan,
         pixels=np.require(scan.pixels, requirements=["C", "W"]),
@@ -61,8 +59,13 @@ def read_scan(case: Case) -> Scan:
         eye=eye,
         eye_source=eye_source,
         order=case.order or scan.order,
-        doubts=scan.doubts + doubts,
+        doubts=scan.doubts + doubts + orientation_doubts(scan.pixels),
     )
+
+
+def orientation_doubts(pixels: np.ndarray) -> tuple[str, ...]:
+    """A doubt if (B-scan, depth, width) does not have the vitreous at the top."""
+    return ("the B-scans look upside down, with the choroid above the retina",) if is_upside_down(pixels) else ()
 
 
 def series_count(path: Path) -> int:

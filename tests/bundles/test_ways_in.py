@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import skimage.data
 
 from custom_components import demo
 from custom_components.api import segment_photograph, segment_scan
 from custom_components.cli import main
 from custom_components.errors import UserError
+from custom_components.srdi.phantom import make_phantom
 from tests.workflows.painted import Study, mask_of, paint, read_rows, save
 
 PYTHON_PAGE = Path(__file__).parents[2] / "docs" / "python.md"
@@ -89,6 +91,14 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert "(1411, 1411)" in printed and "\nyes " in printed and Path("results/results.csv").is_file()
     assert re.search(r"Loss after 4 steps: \d", printed)
+
+
+def test_an_array_is_doubted_as_its_file_would_be():
+    swapped = segment_photograph(skimage.data.retina()[::2, ::2, ::-1])
+    assert swapped.status == "review" and "channels may be swapped" in swapped.reason
+    upside_down = make_phantom(shape=(1, 300, 256), hole=None).scan.pixels[:, ::-1]
+    found = segment_scan(upside_down)
+    assert found.status == "failed" or "look upside down" in found.reason
 
 
 def test_the_api_refuses_what_it_would_misread(tmp_path):
