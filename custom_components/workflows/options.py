@@ -12,6 +12,8 @@ An option is a top-level id, and its default gives its type. Ids that end in `_d
 
 import difflib
 import inspect
+import math
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -26,6 +28,11 @@ from custom_components.errors import UserError
 
 _PATH_OPTION = re.compile(r"\w+_dir|bundle_root|weights|teacher")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_LEAST_COUNTS = {
+    **dict.fromkeys(("epochs", "steps_per_epoch", "val_interval", "batch_size", "rounds", "copies", "bscans"), 1),
+    **dict.fromkeys(("seed", "cache_num", "num_workers", "threads", "labelled_per_batch"), 0),
+}
+_LARGEST = {**dict.fromkeys(("p", "s", "style_p", "hole_prob", "look_alikes"), 1), "learning_rate": math.inf}
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 # A data loader's worker process hands an error over as the text of its traceback.
 _FROM_WORKER = re.compile(rf"^{UserError.__module__}\.UserError: (.*)$", re.MULTILINE)
@@ -60,7 +67,10 @@ def check_options() -> None:
         top_id = re.split("#|::", name)[0]
         if top_id not in defaults:
             raise UserError(f"Unknown option --{name}; {_suggestion(name, defaults)}")
-        workflow.parser[name] = _read(name, value, defaults.get(name))
+        default = defaults.get(name)
+        if isinstance(default, str) and default.startswith("@"):  # as --meshes follows --report
+            default = defaults.get(default[1:], default)
+        workflow.parser[name] = _checked(name, _read(name, value, default))
     workflow.parser.parse(reset=True)
 
 
@@ -126,6 +136,23 @@ def _read(name: str, value: Any, default: Any) -> Any:
         return value
     is_text = isinstance(default, str) and not _is_config_syntax(default)
     return _WORDS.get(word, value) if isinstance(value, str) and not is_text else value
+
+
+def _checked(name: str, value: Any) -> Any:
+    """Refuses a value that would only fail deep in the job, perhaps after hours."""
+    if value is None or _is_config_syntax(value):
+        return value
+    if name in _LEAST_COUNTS and not (type(value) is int and value >= _LEAST_COUNTS[name]):
+        raise UserError(f"--{name} is {value!r}; give a whole number from {_LEAST_COUNTS[name]} up.")
+    if name in _LARGEST and not 0 <= value <= _LARGEST[name]:
+        raise UserError(f"--{name} is {value!r}; give a number from 0 {'to 1' if _LARGEST[name] == 1 else 'up'}.")
+    if name in ("weights", "output_dir") and isinstance(value, list):
+        raise UserError(f"--{name} names {len(value)} paths; give one.")
+    if name == "output_dir":
+        nearest = next(path for path in (value, *value.absolute().parents) if os.path.exists(path))  # noqa: PTH110
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise UserError(f"{nearest}: this is not a folder that can be written; choose another --output_dir.")
+    return value
 
 
 def _read_device(value: Any) -> torch.device:

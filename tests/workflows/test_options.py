@@ -16,6 +16,7 @@ def run(tmp_path):
     """Runs a small bundle, and returns the values that its job saw."""
     seen = {}
     defaults = {"dataset_dir": None, "report": True, "epochs": 3, "eye": None, "name": "x", "net": {"deep": True}}
+    defaults |= {"meshes": "@report", "steps_per_epoch": "$2 * @epochs", "hole_prob": 0.4, "output_dir": "out"}
     config = defaults | {
         "imports": ["$import custom_components.workflows.options as options"],
         "bundle_root": "$options.bundle_root()",
@@ -45,6 +46,7 @@ def test_bundle_root_is_the_configs_bundle_wherever_one_stands(run, tmp_path):
 def test_words_become_the_values_they_mean(run):
     seen = run(report="false", eye="null", name="none", **{"net#deep": "false"})
     assert (seen["report"], seen["eye"], seen["name"], seen["net"]) == (False, None, "none", {"deep": False})
+    assert run(meshes="no")["meshes"] is False
 
 
 @pytest.mark.parametrize("name", ["$1/0", "@epochs"])
@@ -74,6 +76,12 @@ def test_a_path_is_taken_as_typed(run, monkeypatch, typed, read_by_fire, meant):
         ({"zzz": 1}, "the options are --dataset_dir, --report"),
         ({"report": "maybe"}, "give True or False"),
         ({"epochs": "many"}, "give a number"),
+        ({"epochs": 0}, "--epochs is 0; give a whole number from 1 up"),
+        ({"epochs": 1.5}, "give a whole number"),
+        ({"steps_per_epoch": "ten"}, "give a whole number"),
+        ({"hole_prob": 40}, "give a number from 0 to 1"),
+        ({"output_dir": f"{__file__}/out"}, "test_options.py: this is not a folder that can be written"),
+        ({"output_dir": ["a", "b"]}, "names 2 paths"),
         ({"dataset_dir": True}, "has no value"),
         ({"run_id": "jbo"}, "use 'run job'"),
     ],
