@@ -79,8 +79,8 @@ def find_cases(source: Path, modality: Modality) -> list[Case]:
     if source.is_dir():
         cases = [_named(case, source) for case in cases_below(source, modality)]
     elif suffix(source) in SHEETS | {".json"}:
-        read = read_data_list if suffix(source) == ".json" else read_manifest
-        cases = [replace(case, source=str(source)) for case in read(source)]
+        listed = read_data_list(source) if suffix(source) == ".json" else read_manifest(source, modality=modality)
+        cases = [replace(case, source=str(source)) for case in listed]
     else:
         cases = [Case(source.name, source, source=str(source))]
     return cases if modality == "fundus" else [scan for case in cases for scan in _scans_in(case)]

@@ -12,6 +12,7 @@ from custom_components.errors import UserError
 PICTURES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".jp2", ".webp", ".ppm", ".pgm"})
 VOLUMES = frozenset({".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd"})
 DICOM = frozenset({".dcm", ".dicom", ".ima"})
+STATE_FOLDER = ".retina-bundles"  # marks an output folder
 
 _SYSTEM_NAMES = frozenset(
     {"__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found", "dicomdir", "thumbs.db"}

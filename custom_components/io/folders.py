@@ -7,7 +7,17 @@ from pathlib import Path
 from custom_components.errors import UserError
 from custom_components.io import public_sets
 from custom_components.io.dicom_scans import group_series
-from custom_components.io.files import PICTURES, VOLUMES, contents, is_dicom, named, natural_key, reading, suffix
+from custom_components.io.files import (
+    PICTURES,
+    STATE_FOLDER,
+    VOLUMES,
+    contents,
+    is_dicom,
+    named,
+    natural_key,
+    reading,
+    suffix,
+)
 from custom_components.io.heidelberg import is_xml_export, xml_pictures
 from custom_components.io.manifests import read_manifest
 from custom_components.io.pairs import with_labels
@@ -33,10 +43,11 @@ def cases_below(folder: Path, modality: Modality, above: frozenset[Path] = froze
     except UserError as error:
         return [Case("", folder, problem=str(error))]
     if manifest := named(files, "manifest.csv", "manifest.xlsx"):
-        return [replace(case, source=str(manifest)) for case in read_manifest(manifest)]
+        return [replace(case, source=str(manifest)) for case in read_manifest(manifest, modality=modality)]
 
     images, labels = named(folders, "images", "imagestr"), named(folders, "labels", "labelstr")
-    if images and not labels and not named(files, "results.csv"):  # beside results, the masks are a model's
+    holds_a_run = named(files, "results.csv") or (folder / STATE_FOLDER).is_dir()  # whose masks are a model's
+    if images and not labels and not holds_a_run:
         labels = named(folders, "masks")
     left_out = [labels, named(folders, "imagests"), named(folders, "labelsts")] if labels else []
     cases = cases_among(folder, files, modality)

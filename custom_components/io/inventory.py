@@ -18,8 +18,8 @@ from custom_components.io.scans import read_scan
 from custom_components.labels import Modality
 
 COLUMNS = (
-    *("input", "series", "kind", "format", "size", "eye", "eye_source", "axial_um", "lateral_um", "between_um"),
-    *("spacing_source", "order", "label", "status", "reason"),
+    *("input", "series", "first_file", "kind", "format", "size", "eye", "eye_source"),
+    *("axial_um", "lateral_um", "between_um", "spacing_source", "order", "label", "status", "reason"),
 )
 
 
@@ -69,7 +69,7 @@ def is_photograph(path: Path) -> bool:
 def _row(case: Case, modality: Modality) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(COLUMNS)
     first = case.files[0] if case.files else case.path
-    row |= {"input": case.name, "series": case.series, "label": case.label}
+    row |= {"input": case.name, "series": case.series, "first_file": case.first_file, "label": case.label}
     try:
         row["format"] = "dicom" if is_dicom(first) else suffix(first).lstrip(".")
         doubts = _describe_photograph(case, row) if modality == "fundus" else _describe_scan(case, row)

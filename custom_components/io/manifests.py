@@ -1,6 +1,7 @@
 """Lists of cases that a user wrote: manifests and Decathlon data lists."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,12 +13,14 @@ from custom_components.io.facts import SPACING_RANGES_UM, is_blank, parse_eye, p
 from custom_components.io.files import reading
 from custom_components.io.records import Case, Spacing
 from custom_components.io.sheets import read_rows
+from custom_components.labels import Modality
 
 _FIELDS = ("input", "label", "cup_label", "label_format", "eye", "order", "patient", "series", *SPACING_RANGES_UM)
+_OCT = ("order", "series")  # in a list of photographs, these words mean something else
 _SYNONYMS = {"image": "input", "disc_label": "label", "laterality": "eye", "patient_id": "patient"}
 
 
-def read_manifest(path: Path) -> list[Case]:
+def read_manifest(path: Path, *, modality: Modality = "oct") -> list[Case]:
     """One case a row. A row that makes no sense is a case with a problem."""
     rows = read_rows(path, is_header=_is_header)
     start = next((index for index, row in enumerate(rows) if _is_header(row)), None)
@@ -27,10 +30,10 @@ def read_manifest(path: Path) -> list[Case]:
     repeated = [key for key, count in Counter(filter(None, map(_key, header))).items() if count > 1]
     if repeated:
         raise UserError(f"{path}: several columns are headed `{repeated[0]}`; rename all but one.")
-    fields = _fields(header)
+    fields = {field: heading for field, heading in _fields(header).items() if modality == "oct" or field not in _OCT}
     cases = []
     for number, row in enumerate(rows[start + 1 :], start + 2):
-        if any(row) and row != header and not (row[0].startswith("#") and not any(row[1:]) and header[1:]):
+        if any(row) and row != header and not (header[1:] and _is_remark(path, row)):
             case = _case(path, f"row {number}", fields, dict(zip(header, row, strict=False)), header)
             if any(row[len(header) :]):
                 cause = f"it has {len(row)} cells under {len(header)} headings; put quotes around text with commas."
@@ -58,6 +61,11 @@ def read_data_list(path: Path) -> list[Case]:
         cells = {key: _json_text(value) for key, value in values.items()}
         cases.append(_case(path, f"entry {number}", _fields(list(cells)), cells, list(cells)))
     return cases
+
+
+def _is_remark(listing: Path, row: Sequence[str]) -> bool:
+    """A line such as `# exported in May`, but not the picture `#12.jpg`."""
+    return row[0].startswith("#") and not any(row[1:]) and not os.path.exists(str(_located(listing, row[0])))  # noqa: PTH110
 
 
 def _json_text(value: object) -> str:

@@ -52,6 +52,11 @@ class Case:
     cup_label: Path | None = None
     side_by_side: bool = False
 
+    @property
+    def first_file(self) -> str | None:
+        """What tells the volumes of one folder apart."""
+        return self.files[0].name if self.series and self.files else None
+
 
 @dataclass(frozen=True)
 class Grid:

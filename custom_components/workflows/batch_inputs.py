@@ -11,13 +11,12 @@ from typing import Any
 
 from custom_components.errors import UserError
 from custom_components.io.cases import list_cases
-from custom_components.io.files import suffix
+from custom_components.io.files import STATE_FOLDER, suffix
 from custom_components.io.records import Case
 from custom_components.io.sheets import SHEETS
 from custom_components.labels import Modality
 from custom_components.workflows.batch_options import read_eye, read_order, read_spacing
 
-STATE_FOLDER = ".retina-bundles"  # marks an output folder
 MASKS, OVERLAYS, REPORTS, ASSETS, DICOM_SEG = "masks", "overlays", "reports", "assets", "dicom_seg"
 OWN_FOLDERS = (MASKS, OVERLAYS, REPORTS, ASSETS, DICOM_SEG, STATE_FOLDER)
 OWN_FILES = (

@@ -43,8 +43,11 @@ class Journal:
     def get(self, case: str, kind: str) -> Any:
         return json.loads(self._values.get((case, kind), "null"))
 
+    def cases_with(self, kind: str) -> list[str]:
+        return [case for case, own_kind in self._values if own_kind == kind]
+
     def all_of(self, kind: str) -> list[Any]:
-        return [json.loads(text) for (_, own_kind), text in self._values.items() if own_kind == kind]
+        return [self.get(case, kind) for case in self.cases_with(kind)]
 
     def set(self, case: str, kind: str, value: Any, *, at_merge: bool = False) -> None:
         """Store a value. With `at_merge` it reaches the disk with the next `merge`."""

@@ -1,6 +1,6 @@
 """Stores masks without ever replacing one that a person made or edited."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import count
 from pathlib import Path
 
@@ -20,13 +20,21 @@ class MaskStore:
     def __init__(self, folder: Path, journal: Journal, labels: Iterable[Path]) -> None:
         self.folder, self.journal = folder, journal
         self.labels = {label for label in map(Path.resolve, labels) if label.is_relative_to(folder)}
+        self._unlisted: dict[str, list[str]] = {}
+
+    def find_unlisted(self, listed: Container[str]) -> None:
+        """Note the earlier cases that are not `listed` now. Their inputs may be back under another name or set."""
+        for case in self.journal.cases_with("masks"):
+            for written in () if case in listed else self._written(case).values():
+                self._unlisted.setdefault(written["input"], []).append(case)
 
     def corrected(self, case: str, input_digest: str) -> Path | None:
         """The mask of this very input that was edited since we wrote it."""
-        for name, written in reversed(self._written(case).items()):
-            path = self.folder / name
-            if written["input"] == input_digest and path.is_file() and file_digest(path) not in written["digests"]:
-                return path
+        for owner in (case, *reversed(self._unlisted.get(input_digest, []))):
+            for name, written in reversed(self._written(owner).items()):
+                path = self.folder / name
+                if written["input"] == input_digest and path.is_file() and file_digest(path) not in written["digests"]:
+                    return path
         return None
 
     def put(self, case: str, staged: Path, stem: str, input_digest: str) -> tuple[Path, Path | None]:

@@ -9,8 +9,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from custom_components.errors import UserError
+from custom_components.io.files import STATE_FOLDER
 from custom_components.io.records import Case
-from custom_components.workflows.batch_inputs import MASKS, OWN_FILES, OWN_FOLDERS, STATE_FOLDER
+from custom_components.labels import Modality
+from custom_components.workflows.batch_inputs import MASKS, OWN_FILES, OWN_FOLDERS
 from custom_components.workflows.journal import Journal
 
 
@@ -44,6 +46,14 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def claim_for(modality: Modality, folder: Path, journal: Journal) -> None:
+    """A run of the other modality would remove the first one's table, and its masks of the pictures that both list."""
+    if (earlier := journal.get("", "modality")) not in (None, modality):
+        kind = "OCT scans" if earlier == "oct" else "photographs"
+        raise UserError(f"{folder}: it holds the results of {kind}; choose another --output_dir.")
+    journal.set("", "modality", modality, at_merge=True)
 
 
 def staging_folder(folder: Path) -> Path:

@@ -11,12 +11,12 @@ from typing import Any, Literal
 from custom_components import __version__
 from custom_components.errors import UserError
 from custom_components.io.dicom_seg import require_highdicom, write_dicom_seg
-from custom_components.io.files import has_dicom_mark
+from custom_components.io.files import STATE_FOLDER, has_dicom_mark
 from custom_components.io.records import Case
 from custom_components.io.scans import b_scan_files
 from custom_components.transforms.outputs import read_label
 from custom_components.workflows import output_folder, resume
-from custom_components.workflows.batch_inputs import DICOM_SEG, STATE_FOLDER, case_ids, free_stem, set_names
+from custom_components.workflows.batch_inputs import DICOM_SEG, case_ids, free_stem, set_names
 from custom_components.workflows.journal import Journal
 from custom_components.workflows.mask_store import MaskStore
 from custom_components.workflows.ranks import Ranks
@@ -34,6 +34,11 @@ class Task:
     set_name: str
     fingerprints: Sequence[resume.Fingerprint] = ()
     corrected: Path | None = None
+
+    @property
+    def input_digest(self) -> str:
+        """The series of a container share their file."""
+        return f"{self.fingerprints[0][1]}{self.case.series or ''}"
 
 
 class Results:
@@ -79,10 +84,11 @@ class Results:
             if ranks.rank == 0:
                 output_folder.refuse_inputs_in_the_way(self.folder, cases)
                 stack.enter_context(output_folder.locked(self.folder))
+                self._recall(tasks)
                 pending = self._prepare(list(tasks.values()), sets)
             pending = ranks.from_first(pending)
             if ranks.rank > 0:
-                self.journal.load()
+                self._recall(tasks)
             yield [tasks[id] for id in pending[ranks.rank :: ranks.size]]
             ranks.wait_for_all()
             if ranks.rank == 0:
@@ -108,7 +114,7 @@ class Results:
         mask = task.corrected or (None if is_ours else task.case.label)
         if is_ours and not is_refused:
             staged = self.writer.write_mask(item, output_folder.staging_folder(self.folder) / uuid.uuid4().hex)
-            mask, kept = self.masks.put(task.id, staged, stem, task.fingerprints[0][1])
+            mask, kept = self.masks.put(task.id, staged, stem, task.input_digest)
             if kept:
                 _remark(
                     row, f"{self._relative(kept)} was edited or is not ours, so it was kept and is not measured here"
@@ -134,8 +140,12 @@ class Results:
         self._forget(task, keep_masks=self.job == "measurement")
         self.journal.set(task.id, "result", {"row": {"status": "failed", "reason": reason}})
 
-    def _prepare(self, tasks: list[Task], sets: dict[str, str]) -> list[str]:
+    def _recall(self, tasks: Mapping[str, Task]) -> None:
         self.journal.load()
+        self.masks.find_unlisted(tasks)
+
+    def _prepare(self, tasks: list[Task], sets: dict[str, str]) -> list[str]:
+        output_folder.claim_for(self.writer.modality, self.folder, self.journal)
         output_folder.remove_unfinished_files(self.folder, among_cases=self.journal.was_interrupted)
         output_folder.remove_batch_files(self.folder, self.journal)
         taken = {stem.casefold() for stem in self.journal.all_of("stem")}
@@ -154,7 +164,7 @@ class Results:
         known = (self.journal.get(task.id, "result") or {}).get("fingerprints") or (None, None)
         task.fingerprints = list(map(resume.fingerprint, watched, known))
         if self.job == "inference":
-            task.corrected = self.masks.corrected(task.id, task.fingerprints[0][1])
+            task.corrected = self.masks.corrected(task.id, task.input_digest)
 
     def _is_done(self, task: Task) -> bool:
         record = self.journal.get(task.id, "result") or {}

@@ -13,6 +13,7 @@ from custom_components.io.records import Case
 from custom_components.io.tables import write_table
 from custom_components.workflows.writers import Row, Writer
 
+_WHEN_NEEDED = ("series", "first_file", "set")
 _LEADING = ("status", "reason", "patient", "eye")
 _TRAILING = ("uncertainty", "mask", "mask_source", "eye_source", "version", "weights_sha256")
 
@@ -40,6 +41,8 @@ def write_results(
         who = {"input": case.name} | {key: cell for key, cell in (("series", case.series), ("set", set_name)) if cell}
         own = {sys.intern(column): cell for column, cell in record["row"].items()}
         row = who | {"patient": case.patient, "eye": case.eye, "version": __version__} | own
+        if case.first_file:
+            row["first_file"] = case.first_file
         cases.append(case)
         rows.append(row)
         sectors += [who | {"eye": row["eye"]} | sector for sector in record.get("sectors", ())]
@@ -71,7 +74,7 @@ def write_results(
 
 def _own_columns(rows: list[Row], writer: Writer) -> list[str]:
     found = dict.fromkeys(column for row in rows for column in row)
-    leading = ["input", *(column for column in ("series", "set") if column in found), *_LEADING, *writer.columns]
+    leading = ["input", *(column for column in _WHEN_NEEDED if column in found), *_LEADING, *writer.columns]
     return [*leading, *(column for column in found if column not in {*leading, *_TRAILING}), *_TRAILING]
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from custom_components.api import segment_photograph, segment_scan
 from custom_components.errors import UserError
+from custom_components.io.inventory import inventory
 from custom_components.io.masks import write_scan_mask
 from custom_components.labels import CLASS_NAMES
 from custom_components.srdi.phantom import make_phantom
@@ -174,3 +175,12 @@ def test_a_disc_that_the_cameras_field_cuts_is_doubted(photographs, tmp_path):
     (tmp_path / "list.csv").write_text(f"input,label\ncut.png,{photographs / 'label.png'}\n")
     (row,) = run("fundus_student", "measurement", tmp_path / "list.csv", tmp_path / "out", report=False)
     assert row["status"] == "review" and "camera's field" in row["reason"]
+
+
+def test_two_volumes_in_one_folder_say_which_files_they_are(tmp_path):
+    for name in (f"{eye}_{number}.png" for eye in ("OD", "OS") for number in range(1, 11)):
+        Image.new("L", (24, 16)).save(tmp_path / name)
+    listed = list(inventory(tmp_path))
+    run_bundle("oct_defn", "inference", dataset_dir=tmp_path, output_dir=tmp_path / "out", report=False)
+    for rows in (listed, read_rows(tmp_path / "out" / "results.csv")):
+        assert [(int(row["series"]), row["first_file"]) for row in rows] == [(1, "OD_1.png"), (2, "OS_1.png")]

@@ -34,7 +34,9 @@ CLEAN = "input,axial_um,eye,patient,order,Site\nsub/é.png,3.87,right,007,superi
     ],
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
-    case = made.only(made.manifest(tmp_path, text), "fundus")
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/é.png").write_bytes(b"listed, not read")
+    case = made.only(made.manifest(tmp_path, text), "oct")
     assert (case.path, case.problem, case.columns) == (tmp_path / "sub/é.png", None, {"Site": "A b"})
     assert (case.spacing, case.eye, case.patient, case.order) == (Spacing(3.87), "right", "007", "superior_first")
 
@@ -48,6 +50,16 @@ def test_a_workbook_is_a_manifest(tmp_path):
     book.save(tmp_path / "list.xlsx")
     case = made.only(tmp_path / "list.xlsx", "fundus")
     assert (case.name, case.spacing, case.patient) == ("a.png", Spacing(3.87), "12")
+
+
+def test_a_picture_whose_name_starts_like_a_remark_has_its_row(tmp_path):
+    (tmp_path / "#12.png").touch()
+    assert made.only(made.manifest(tmp_path, "input,eye\n# exported in May\n#12.png,"), "fundus").name == "#12.png"
+
+
+def test_order_and_series_are_ordinary_columns_among_photographs(tmp_path):
+    case = made.only(made.manifest(tmp_path, "input,Order,Series\na.png,7,Baseline"), "fundus")
+    assert (case.problem, case.series, case.columns) == (None, None, {"Order": "7", "Series": "Baseline"})
 
 
 def test_one_column_keeps_commas_in_names(tmp_path):

@@ -10,6 +10,8 @@ from PIL import Image
 from custom_components import __version__
 from custom_components.errors import UserError
 from custom_components.workflows import writers
+from custom_components.workflows.batch_inputs import list_items
+from custom_components.workflows.bundles import run_bundle
 from custom_components.workflows.results import Results
 from custom_components.workflows.results_table import UnreadInputs
 from tests.workflows import painted
@@ -102,6 +104,14 @@ def test_outputs_among_the_inputs_never_become_inputs(study, below):
     assert list(study.run()) == ["a.png"]
 
 
+def test_the_masks_of_an_unfinished_run_are_not_labels(study):
+    paint(study.inputs / "images" / "a.png")
+    study.output = study.inputs
+    study.run(dataset_dir=study.inputs / "images")
+    (study.output / "results.csv").unlink()
+    assert [item["case"].label for item in list_items(study.inputs, "fundus")] == [None]
+
+
 def test_inputs_where_results_go_are_refused_untouched(study):
     paint(study.inputs / "a.png")
     manifest = study.manifest("input\na.png\n", "results.csv")
@@ -123,6 +133,14 @@ def test_a_users_own_files_in_the_output_folder_stay(study):
     assert np.array_equal(Image.open(mask), mask_of(21))
     assert (row["mask"], row["vcdr"]) == ("masks/a~2.png", "0.505") and "masks/a.png" in row["reason"]
     assert (study.output / "summary.md").read_text() == "mine"
+
+
+def test_scans_do_not_replace_the_results_of_photographs(study):
+    paint(study.inputs / "a.png")
+    rows, files = study.run(), study.files()
+    with pytest.raises(UserError, match="holds the results of photographs"):
+        run_bundle("oct_defn", "inference", dataset_dir=study.inputs, output_dir=study.output)
+    assert (study.rows, study.files()) == (rows, files)
 
 
 def test_a_second_run_in_the_same_folder_is_refused(study):

@@ -98,6 +98,18 @@ def test_a_corrected_mask_is_kept_and_measured(study):
     assert {name for name in study.files() if name.startswith("masks")} == {"masks/a.png", "masks/b.png"}
 
 
+def test_a_correction_follows_its_picture_into_a_second_set_and_under_a_new_name(study):
+    save(study.output / study.run()["a.bmp"]["mask"], mask_of(71))
+    more = paint(study.root / "more" / "c.bmp", 21).parent
+    rows = study.run(dataset_dir=[study.inputs, more])
+    assert [row["vcdr"] for row in rows.values()] == ["0.703", "0.604", "0.2079"]
+
+    (study.inputs / "a.bmp").rename(study.inputs / "renamed.bmp")
+    for _ in range(2):
+        row = study.run()["renamed.bmp"]
+        assert (row["vcdr"], row["mask_source"], row["mask"]) == ("0.703", "corrected", "masks/a.png")
+
+
 def test_a_correction_is_kept_but_not_applied_to_another_picture(study):
     mask = save(study.output / study.run()["a.bmp"]["mask"], mask_of(71))
     paint(study.inputs / "a.bmp", 21)
