@@ -52,6 +52,7 @@ def read_data_list(path: Path) -> list[Case]:
     if isinstance(content, dict):
         sections = [content.get(key) or [] for key in ("training", "validation", "test", "testing")]
         training, validation, test, testing = (part if isinstance(part, list) else [] for part in sections)
+        validation = [{"split": "validation"} | entry if isinstance(entry, dict) else entry for entry in validation]
         content = training + validation or test + testing
     if not content or not isinstance(content, list):
         raise UserError(f'{path}: it lists no cases; write {{"training": [{{"image": ..., "label": ...}}]}}.')

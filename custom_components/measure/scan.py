@@ -71,7 +71,7 @@ def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) 
         result.columns |= {"mld_bscan": hole.bscan, "hole_bscans": len(hole.sections)}
         result.columns |= hole_columns(hole, scale) if scale else {}
     result.doubts += tuple(hole_doubts(hole, enface, result.columns, volume=volume))
-    if scale and (scale.between or len(mask) == 1):
+    if scale and scan.raster and (scale.between or len(mask) == 1):
         _add_totals(result, scale)
         centre = _add_centre(result, scale, hole, centre)
         if scale.between:
@@ -84,8 +84,8 @@ def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) 
 def _geometry_notes(scan: Scan, scale: Scale | None) -> tuple[str, ...]:
     if scale is None:
         return (f"no spacing, so no sizes: {SPACING_FIX}",)
-    if len(scan.pixels) > 1 and not scan.raster:
-        return ("the B-scans are not a raster, so there are no volumes and no ETDRS grid",)
+    if not scan.raster:
+        return ("the scan is radial or a circle, not a raster, so there are no volumes and no ETDRS grid",)
     if is_volume(scan) and scale.between is None:
         return (f"no distance between B-scans, so no volumes and no ETDRS grid: {SPACING_FIX}",)
     return ()

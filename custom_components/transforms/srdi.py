@@ -71,6 +71,8 @@ class RandSRDId(RandItemTransform):
         super().__init__()
         if strategy not in STRATEGIES:
             raise UserError(f"SRDI has no strategy '{strategy}'; choose one of {', '.join(STRATEGIES)}.")
+        if np.shape(waist_um) != (2,) or not 0 < waist_um[0] <= waist_um[1] <= 3000:
+            raise UserError(f"waist_um is {waist_um}; give the least and the most in µm, such as [50,1200].")
         self.hole_prob, self.look_alikes, self.strategy = prob, look_alikes, strategy
         self.waist_um, self.open_labels, self.isolation_um = waist_um, open_labels, isolation_um
 

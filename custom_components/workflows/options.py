@@ -18,11 +18,12 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from pydoc import locate
 from types import FrameType, TracebackType
 from typing import Any
 
 import torch
-from monai.bundle import ConfigParser, ConfigWorkflow, create_workflow
+from monai.bundle import ConfigComponent, ConfigParser, ConfigWorkflow, create_workflow
 
 from custom_components.errors import UserError
 
@@ -67,6 +68,7 @@ def check_options() -> None:
         top_id = re.split("#|::", name)[0]
         if top_id not in defaults:
             raise UserError(f"Unknown option --{name}; {_suggestion(name, defaults)}")
+        _check_nested(name, ConfigParser(defaults))
         default = defaults.get(name)
         if isinstance(default, str) and default.startswith("@"):  # as --meshes follows --report
             default = defaults.get(default[1:], default)
@@ -83,6 +85,21 @@ def user_error_in(error: BaseException | None) -> UserError | None:
             return UserError(found[1])
         error = error.__cause__
     return None
+
+
+def _check_nested(name: str, parser: ConfigParser) -> None:
+    """An override such as `inferer#views` must name something that is there, or an argument of the component."""
+    *parents, key = re.split("#|::", name)
+    if not parents or name in parser:
+        return
+    parent = parser.get("#".join(parents))
+    if not isinstance(parent, dict):
+        raise UserError(f"Unknown option --{name}; the config has no component {'#'.join(parents)}.")
+    if "_target_" in parent and not key.startswith("_"):
+        target = locate(ConfigComponent(parent).resolve_module_name())
+        arguments = inspect.signature(target).parameters if callable(target) else {}
+        if arguments and key not in arguments and not any(a.kind is a.VAR_KEYWORD for a in arguments.values()):
+            raise UserError(f"Unknown option --{name}; {'#'.join(parents)} takes {', '.join(arguments)}.")
 
 
 def _callers() -> Iterator[FrameType]:

@@ -201,3 +201,10 @@ def test_random_masks_give_finite_numbers_or_blanks():
 def test_the_data_dictionary_defines_every_column():
     documented = set(re.findall(r"`(\w+)`", (Path(__file__).parents[2] / "docs/oct-results.md").read_text("utf-8")))
     assert {*COLUMNS, *SECTOR_COLUMNS} <= documented
+
+
+def test_a_circle_scan_has_no_fovea_and_no_areas():
+    phantom = make_phantom(shape=(1, 140, 250), spacing=Spacing(7, 14), hole=None)
+    measured = measure_scan(phantom.mask, replace(phantom.scan, raster=False))
+    assert measured.columns["central_line_um"] is None and measured.columns["retina_mm2"] is None
+    assert "circle" in measured.notes[0]

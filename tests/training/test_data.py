@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,15 @@ def test_a_patient_is_never_on_both_sides_even_across_sources():
 def test_without_patients_the_last_cases_of_each_source_are_held_out():
     cases = [Case(f"{s}{i}", Path(f"{s}{i}"), source=s) for s in "ab" for i in range(10)]
     assert [item["case"].name for item in split_cases(cases, 0.2).validation] == ["a8", "a9", "b8", "b9"]
+
+
+def test_a_decathlon_lists_own_validation_is_kept(tmp_path):
+    entries = [{"image": f"images/{i}.png", "label": f"labels/{i}.png"} for i in range(4)]
+    (photograph_set(tmp_path) / "list.json").write_text(
+        json.dumps({"training": entries[2:], "validation": entries[:2]})
+    )
+    split = labelled_data(sources=tmp_path / "list.json", modality="fundus", validation_fraction=0.1)
+    assert [item["case"].path.name for item in split.validation] == ["0.png", "1.png"]
 
 
 def test_faulty_labels_are_named_together(tmp_path):

@@ -12,6 +12,7 @@ from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
 from custom_components.networks.runtime import run_network
 from custom_components.workflows.bundles import bundles_folder
+from custom_components.workflows.training.batches import Batches
 from custom_components.workflows.training.handlers import Supervisor
 from tests.training_sets import photograph_set, rows_of, run_job, same_weights, scan_set, shipped, state, train
 
@@ -90,6 +91,30 @@ def test_worker_processes_make_the_same_batches(data, tmp_path):
             **SMALL_PATCHES,
         )
     assert same_weights(state(tmp_path / "0/model.pt"), state(tmp_path / "1/model.pt"))
+
+
+def test_a_fault_in_making_a_batch_stops_the_run(data, tmp_path, monkeypatch):
+    make = Batches.__getitem__
+    monkeypatch.setattr(Batches, "__getitem__", lambda self, step: make(self, step) if step % 2 == 0 else 1 / 0)
+    with pytest.raises(RuntimeError):
+        train("oct_srdi", dataset_dir=data["oct"], output_dir=tmp_path, **SMALL_PATCHES)
+    assert not (tmp_path / "model.pt").exists()
+
+
+def test_a_corrected_label_of_the_same_size_is_not_served_the_old_weights(tmp_path):
+    folder = photograph_set(tmp_path / "eyes")
+    label = Image.open(folder / "labels/0.png")
+    label.save(folder / "labels/0.png", compress_level=0)
+    train("fundus_teacher", dataset_dir=folder, output_dir=tmp_path / "run")
+    label.rotate(180).save(folder / "labels/0.png", compress_level=0)
+    with pytest.raises(UserError, match="differs in the training files"):
+        train("fundus_teacher", dataset_dir=folder, output_dir=tmp_path / "run")
+
+
+@pytest.mark.parametrize("option", [{"inferer#haloo": 1}, {"patch_shapes": [96, 96, 96]}, {"strategy": "isolate"}])
+def test_a_wrong_option_is_named(option, data, tmp_path):
+    with pytest.raises(UserError, match=next(iter(option))):
+        train("oct_srdi", dataset_dir=data["oct"], output_dir=tmp_path, **option)
 
 
 def test_weights_that_no_run_here_wrote_are_not_overwritten(data, tmp_path):

@@ -4,14 +4,15 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
-from monai.data import Dataset, ThreadDataLoader
+from monai.data import Dataset
 from monai.transforms import Compose
 from torch import distributed
-from torch.utils.data import DistributedSampler
+from torch.utils.data import DataLoader, DistributedSampler
 
 from custom_components.errors import UserError
 from custom_components.transforms.base import Item
@@ -42,6 +43,8 @@ class Batches(torch.utils.data.Dataset):
         patch_shapes: Sequence[Sequence[int]] = ((),),
         seed: int = 0,
     ) -> None:
+        if not all(isinstance(shape, Sequence) and len(shape) in (0, 3) for shape in patch_shapes):
+            raise UserError(f"patch_shapes is {patch_shapes}; give a list of shapes, such as [[1, 144, 224]].")
         self.dataset, self.augmentation, self.seed = dataset, augmentation, seed
         self.batch_size, self.patch_shapes = batch_size, patch_shapes
         self.chances = [_chances(dataset.data, pseudo) for pseudo in (False, True)]
@@ -76,9 +79,21 @@ class Steps(DistributedSampler):
         return (self.epoch * self.total_size + step for step in super().__iter__())
 
 
+class LoaderAhead(DataLoader):
+    """Makes the next batch during this step. Unlike MONAI's ThreadDataLoader, it passes on an error in doing so."""
+
+    def __iter__(self) -> Any:
+        batches = super().__iter__()
+        with ThreadPoolExecutor(1) as thread:
+            coming = thread.submit(next, batches, None)
+            while (batch := coming.result()) is not None:
+                coming = thread.submit(next, batches, None)
+                yield batch
+
+
 def training_loader(
     *, batches: Batches, steps: int, device: torch.device | str, num_workers: int | None = None
-) -> ThreadDataLoader:
+) -> DataLoader:
     """Makes batches beside the training step: in a thread, or in `num_workers` spawned processes.
 
     By default a CPU, whose cores the network needs, gets none, and a GPU as many as the cores and their copies of the
@@ -87,14 +102,7 @@ def training_loader(
     if num_workers is None:
         num_workers = 0 if torch.device(device).type == "cpu" else _affordable_workers(batches.dataset)
     workers: dict[str, Any] = {"multiprocessing_context": "spawn", "persistent_workers": True} if num_workers else {}
-    return ThreadDataLoader(
-        cast(Dataset, batches),
-        batch_size=None,
-        sampler=Steps(steps),
-        collate_fn=dict,
-        num_workers=num_workers,
-        **workers,
-    )
+    return LoaderAhead(batches, batch_size=None, sampler=Steps(steps), num_workers=num_workers, **workers)
 
 
 def _affordable_workers(dataset: Dataset) -> int:

@@ -49,7 +49,8 @@ def checked_items(sources: Any, modality: Modality) -> list[Item]:
     """The labelled cases of `sources`, each once, or a UserError that names the faulty ones."""
     if not sources:
         raise UserError("No labelled data; give --dataset_dir a manifest, or a folder with images/ and labels/.")
-    cases = list({(case.path.resolve(), case.series): case for case in list_cases(sources, modality)}.values())
+    listed = list_cases(sources, modality)
+    cases = list({(c.path.resolve(), c.series, c.files, c.label and c.label.resolve()): c for c in listed}.values())
     if not cases:
         raise UserError(f"{sources}: no {modality} images were found; check the path.")
     with ThreadPoolExecutor(4) as pool:
@@ -62,14 +63,19 @@ def checked_items(sources: Any, modality: Modality) -> list[Item]:
 
 
 def split_cases(cases: Sequence[Case], fraction: float, *, pseudo: bool = False) -> Split:
-    """Hold out the last patients of each source. Without patients, the last cases: neighbours are often one person."""
+    """Hold out the last patients of each source. Without patients, the last cases: neighbours are often one person.
+
+    A source with rows whose `split` is `validation` has those held out instead.
+    """
     if not 0 <= fraction < 1:
         raise UserError(f"validation_fraction is {fraction}; give a value from 0 up to 1, such as 0.1.")
     people: dict[str, dict[Any, None]] = defaultdict(dict)
     for case in cases:
         people[case.source][person_of(case)] = None
-    held_out = set()
-    for listed in people.values():
+    chosen = [case for case in cases if case.columns.get("split", "").strip().lower() == "validation"]
+    held_out = {person_of(case) for case in chosen}
+    for source in people.keys() - {case.source for case in chosen}:
+        listed = people[source]
         count = min(math.ceil(len(listed) * fraction), len(listed) - 1)
         held_out.update(list(listed)[len(listed) - count :])
     split = Split([], [])
@@ -93,7 +99,10 @@ def _fault(case: Case, modality: Modality) -> str | None:
         return f"{case.path}: has no label; add a `label` column to the manifest, or a file of its name in labels/."
     try:
         if modality == "oct":
-            label = read_scan_label(case, read_scan(case))
+            scan = read_scan(case)
+            if colour := next((doubt for doubt in scan.doubts if "colour" in doubt), None):
+                return f"{case.path}: {colour}; train an OCT bundle on grey B-scans."
+            label = read_scan_label(case, scan)
         else:
             label = read_photograph_label(case, read_photograph(case, min_side=64))
     except UserError as error:

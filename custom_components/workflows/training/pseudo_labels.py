@@ -26,6 +26,7 @@ from custom_components.workflows.batch_inputs import list_items
 from custom_components.workflows.options import user_error_in
 from custom_components.workflows.ranks import join_ranks
 from custom_components.workflows.training.data import Split, person_of, split_cases
+from custom_components.workflows.training.run_folder import recipe_options
 from custom_components.workflows.writers import Writer
 
 
@@ -89,12 +90,15 @@ class PseudoLabeller:
             raise UserError("Unlabelled data needs a teacher; give its model.pt as --teacher.")
         members = [load_weights(copy.deepcopy(self.network), path) for path in self.teachers]
         files = [tuple(self.teachers), *(resume.watched_files(case, with_label=False)[0] for case in cases)]
-        key = [resume.fingerprint(group)[1] for group in files]
+        key = [resume.fingerprint(group)[1] for group in files] + [resume.case_key("", case) for case in cases]
+        key += recipe_options().values()
         cache = folder / "labels.json"
         if cache.exists():
             saved = json.loads(cache.read_text())
             if saved["key"] != key:
-                raise UserError(f"{folder}: was made with another teacher or pool; choose another --output_dir.")
+                raise UserError(
+                    f"{folder}: was made with another teacher, pool or options; choose another --output_dir."
+                )
             return saved["rows"]
         teacher = to_device(Ensemble(members), self.device).eval()
         folder.mkdir(parents=True, exist_ok=True)

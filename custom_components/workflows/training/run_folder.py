@@ -16,6 +16,7 @@ from custom_components.io.tables import write_table
 from custom_components.networks.weights import save_weights
 from custom_components.transforms.base import Item
 from custom_components.transforms.loading import case_of
+from custom_components.workflows import resume
 from custom_components.workflows.options import running_workflow
 from custom_components.workflows.training.curves import log_to_tensorboard, write_curves
 
@@ -34,7 +35,7 @@ class RunFolder:
     def __init__(self, *, path: str | Path, data: Sequence[Item] = ()) -> None:
         self.path = Path(path)
         self.weights, self.checkpoint = self.path / "model.pt", self.path / "checkpoint.pt"
-        self.recipe = _options() | {"the training files": _digest([_stamp(item) for item in data])}
+        self.recipe = recipe_options() | {"the training files": _digest([_stamp(item) for item in data])}
         self.history: list[dict[str, Any]] = []
 
     @property
@@ -84,15 +85,17 @@ def _parts(trainer: SupervisedTrainer) -> dict[str, Any]:
     return {"network": network, "optimizer": trainer.optimizer, "loss": trainer.loss_function}
 
 
-def _options() -> dict[str, str]:
+def recipe_options() -> dict[str, str]:
+    """Digests of the running config's ids that shape the result."""
     workflow = running_workflow()
     config = workflow.parser.get() if workflow else {}
     return {name: _digest(value) for name, value in config.items() if name not in FREE_TO_CHANGE and "_dir" not in name}
 
 
-def _stamp(item: Item) -> tuple[str, int]:
+def _stamp(item: Item) -> list[str]:
     case = case_of(item)
-    return case.name, case.label.stat().st_size if case.label and case.label.is_file() else 0
+    contents = [resume.fingerprint(files)[1] for files in resume.watched_files(case, with_label=True)]
+    return [resume.case_key("", case), *contents]
 
 
 def _digest(value: Any) -> str:
