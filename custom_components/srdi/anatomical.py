@@ -47,9 +47,9 @@ def inject_anatomical(bscan: BScan, defect: Defect, column: float, across_um: fl
     bscan.move(np.where(height > 0, rows, bscan.rows), np.where(height > 0, source, np.arange(len(x))))
 
     tissue = (beyond > 0) & (height >= lower) & (height <= upper)
-    # Graders differ on whether a swollen layer is edema, so only the cysts are taught as that.
-    swollen = (crest > 1.15 * thickness) & (level > 0.2) & (level < 0.7) & (beyond > 80)
-    bscan.mark(tissue & swollen & (bscan.label == RETINA), UNDIVIDED)
+    if defect.gap_label != HOLE:  # by a hole only the cysts are edema; elsewhere graders often count a swollen layer
+        swollen = (crest > 1.15 * thickness) & (level > 0.2) & (level < 0.7) & (beyond > 80)
+        bscan.mark(tissue & swollen & (bscan.label == RETINA), UNDIVIDED)
     fluid = vitreous + defect.cyst_brightness * contrast
     for ring in defect.rings:
         cysts = _cysts(ring, beyond, height - ring.level * crest, level, single(np.arctan2(y, x)))

@@ -15,7 +15,7 @@ from custom_components.transforms.base import Item
 from custom_components.transforms.oct import resize_bscans
 
 STRAY_SHARE = 0.08  # of a B-scan's largest piece of tissue
-SURELY_DRY, SURELY_EDEMA = -3.5, 2.0  # edema's logit less the retina's
+SURELY_DRY, SURELY_EDEMA = -3.0, 2.5  # edema's logit less the retina's
 
 
 class ScanMaskd(Transform):
@@ -114,6 +114,6 @@ def _keep_true_holes(mask: np.ndarray, possible: bool) -> list[str]:
     roofed = np.logical_or.accumulate(solid, axis=1)[:, box[1]]
     mask[box][false] = np.where(roofed, EDEMA, BACKGROUND)[false]
     largest_share = (false.sum(axis=(1, 2)) / np.maximum(np.count_nonzero(mask[box[0]], axis=(1, 2)), 1)).max()
-    if possible and len(true) == 1 and largest_share > 0.01:
+    if possible and len(true) == 1 and largest_share > 0.003:
         return ["something like a hole was seen, but not open from the vitreous to the RPE"]
     return []
