@@ -1,9 +1,13 @@
 """Runs a network in the fastest layout and precision that the hardware has."""
 
+import os
 from functools import cache
 
 import torch
 from torch import nn
+
+# On Linux, half of a large CPU pass is otherwise spent on faulting in small pages.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 

@@ -6,6 +6,7 @@ from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
 from custom_components.networks import DEFN, FuGH, FundusNet, runtime
 from custom_components.networks.weights import load_weights, save_weights
+from custom_components.networks.winograd import winograd
 from custom_components.transforms.oct import to_tensor
 from custom_components.transforms.views import standardise
 from custom_components.workflows import slab_inferer
@@ -45,6 +46,14 @@ def test_fugh_equals_the_papers_formula(planar, shape):
 def test_compact_defn_takes_any_size(shape):
     with torch.no_grad():
         assert DEFN().eval()(torch.randn(1, 1, *shape)).shape == (1, 4, *shape)
+
+
+def test_winograd_equals_the_direct_convolution_and_its_gradients():
+    x, weight = torch.randn(1, 16, 12, 5, 7, requires_grad=True), torch.randn(6, 16, 3, 3, 3, requires_grad=True)
+    fast, direct, change = winograd(x, weight), F.conv3d(x, weight, padding=1), torch.randn(1, 6, 12, 5, 7)
+    torch.testing.assert_close(fast, direct, atol=1e-3, rtol=1e-4)
+    gradients = (torch.autograd.grad(y, (x, weight), change) for y in (fast, direct))
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
 
 
 def test_paper_defn_has_the_published_size():
