@@ -79,6 +79,9 @@ def _score_figures(cases: CaseSet) -> Iterator[Figure]:
             yield _bootstrapped(cases, column, "mean", statistics.mean, expected, cases.numbers(column))
             if metric == "dice":
                 yield _bootstrapped(cases, column, "median", statistics.median, expected, cases.numbers(column))
+                sized = cases.numbers(column), cases.numbers(f"voxels_{name}")
+                if np.isfinite(sized[1]).any():
+                    yield _bootstrapped(cases, column, "pooled", statistics.pooled, expected, *sized)
         invented = cases.flags(f"invented_{name}")
         yield _share(f"invented_{name}", invented[np.isfinite(invented)] == 1)
 

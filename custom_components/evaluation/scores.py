@@ -82,6 +82,7 @@ def score_case(
         scores = _score_class(predicted[box], label[box], labelled[box], scored, step)
         for metric in (*OVERLAP_METRICS, *DISTANCE_METRICS):
             columns[score_column(metric, scored.name, unit)] = round(scores[metric], 6) if metric in scores else None
+        columns[f"voxels_{scored.name}"] = scores.get("voxels")
         # A refusal invents nothing, but earns no credit for that.
         columns[f"invented_{scored.name}"] = None if prediction is None else scores.get("invented")
     if modality == "fundus":
@@ -105,7 +106,8 @@ def _score_class(
     if not reference.any():
         return {"invented": "yes" if predicted.any() else "no"}
     distances = surface_distances(predicted, reference, spacing=step, known=known if total < known.size else None)
-    return overlap(predicted, reference, total=total) | distances
+    voxels = int(np.count_nonzero(predicted) + np.count_nonzero(reference))
+    return overlap(predicted, reference, total=total) | distances | {"voxels": voxels}
 
 
 def _is_any(mask: np.ndarray, values: tuple[int, ...]) -> np.ndarray:

@@ -72,6 +72,11 @@ def mean(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     return weights @ values / weights.sum(axis=1)
 
 
+def pooled(weights: np.ndarray, dice: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    """The Dice of all cases' voxels taken together, from each case's Dice and the size of its two masks."""
+    return mean(weights * voxels, dice)
+
+
 def median(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     order = np.argsort(values)
     seen = weights[:, order].cumsum(axis=1)

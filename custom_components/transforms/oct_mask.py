@@ -29,7 +29,7 @@ class ScanMaskd(Transform):
         holes: False for scans that are known to have none: whatever looks like one is then relabelled.
     """
 
-    def __init__(self, *, review_above: float = 0.12, refuse_above: float = 0.5, holes: bool = True) -> None:
+    def __init__(self, *, review_above: float = 0.12, refuse_above: float = 0.35, holes: bool = True) -> None:
         self.review_above, self.refuse_above, self.holes = review_above, refuse_above, holes
 
     def __call__(self, data: Mapping[str, Any]) -> Item:

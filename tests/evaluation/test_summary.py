@@ -109,3 +109,13 @@ def test_an_earlier_runs_plots_do_not_survive(tmp_path):
     (tmp_path / "roc.png").touch()
     assert write_summary([], "fundus", tmp_path) == []
     assert not (tmp_path / "roc.png").exists()
+
+
+def test_pooled_dice_counts_every_voxel_once(tmp_path):
+    label, found = np.zeros((2, 2, 20, 30), np.uint8)
+    label[0, 2:12, 3:23], found[0, 2:12, 3:23], label[1, 4:6, 5:10], found[1, 10:12, 5:10] = 2, 2, 2, 2
+    rows = [score_case(f[None], reference[None], "oct") for f, reference in zip(found, label, strict=True)]
+    figures = {
+        row["statistic"]: row["value"] for row in write_summary(rows, "oct", tmp_path) if row["measure"] == "dice_edema"
+    }
+    assert (figures["mean"], figures["pooled"]) == pytest.approx((0.5, 400 / 420), abs=1e-5)

@@ -1,0 +1,54 @@
+"""The shipped weights on pictures that none of them was trained on."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+from custom_components.api import segment_photograph, segment_scan
+from custom_components.io.records import Spacing
+from custom_components.srdi.phantom import Hole, make_phantom
+
+SPACING = Spacing(3.87, 11.4)
+
+
+def bscan(hole):
+    return make_phantom(shape=(1, 300, 420), spacing=SPACING, hole=hole, tilt_deg=4, offset_um=(300, 0))
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [
+        lambda: np.zeros((300, 400, 3), np.uint8),
+        lambda: np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8),
+        lambda: np.dstack([bscan(None).scan.pixels[0]] * 3),
+        lambda: data.retina()[350:1100, 500:1250],
+        data.coffee,
+        data.colorwheel,
+    ],
+    ids=["black", "noise", "oct", "macula alone", "coffee", "colour wheel"],
+)
+def test_a_picture_without_a_disc_gets_no_ratio(picture):
+    found = segment_photograph(np.ascontiguousarray(picture()))
+    assert (found.status, found.measurements["vcdr"]) == ("failed", None)
+
+
+def test_one_photograph_gives_one_ratio_in_every_format(tmp_path):
+    picture, ratios = Image.fromarray(data.retina()[100:1300]), []
+    for suffix in ("png", "jpg", "tif", "bmp"):
+        picture.save(tmp_path / f"eye.{suffix}", **({"quality": 90} if suffix == "jpg" else {}))
+        ratios.append(segment_photograph(tmp_path / f"eye.{suffix}").measurements["vcdr"])
+    assert 0.3 < min(ratios) <= max(ratios) < min(ratios) + 0.01
+
+
+@pytest.mark.parametrize("mld_um", [None, 200, 500])
+def test_a_phantoms_hole_is_found_and_sized(mld_um):
+    phantom = bscan(mld_um and Hole(mld_um, mld_um + 450, 400))
+    found = segment_scan(phantom.scan.pixels, spacing_um=(3.87, 11.4)).measurements
+    assert found["hole"] == ("yes" if mld_um else "no")
+    assert found["mld_um"] == (mld_um and pytest.approx(mld_um, abs=40))
+
+
+@pytest.mark.parametrize("picture", [data.camera, data.coins, lambda: data.retina()[..., 1]])
+def test_a_picture_that_is_no_scan_is_refused(picture):
+    assert segment_scan(np.ascontiguousarray(picture())).status == "failed"
