@@ -199,7 +199,8 @@ def _read_path(name: str, value: Any) -> Any:
 
 def _as_typed(name: str) -> str | None:
     """A value before Fire read it as Python, which turns `2024_01` into 202401 and `scans #2` into `scans`."""
-    if not _on_command_line():
+    running = {id(owner) for frame in _callers() if isinstance(owner := frame.f_locals.get("self"), ConfigWorkflow)}
+    if not _on_command_line() or len(running) > 1:  # a run that another one started was not typed
         return None
     typed = None
     for argument, following in zip(sys.argv, [*sys.argv[1:], None], strict=True):

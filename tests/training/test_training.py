@@ -164,8 +164,13 @@ def test_a_generated_set_is_reproducible_and_trains_defn(data, tmp_path):
 
 def test_the_comparison_trains_scores_and_tabulates(data, tmp_path):
     variants = {"defn": {}, "no_hse": {"overlays": ["ablations/no_hse.json"], "training": {"strategy": "isolated"}}}
-    options = {"dataset_dir": data["oct"], "test_dir": data["oct"], "epochs": 1, "steps_per_epoch": 1}
-    run_job("oct_defn", "comparison", "compare.json", variants=variants, output_dir=tmp_path, **options)
+    options = {"dataset_dir": data["oct"], "test_dir": ",".join(str(scan_set(tmp_path / name, 1)) for name in "ab")}
+    options |= {"epochs": 1, "steps_per_epoch": 1, "variants": variants, "output_dir": tmp_path}
+    options |= {"config_file": bundles_folder() / "oct_defn/configs/compare.json"}
+    # On the command line, where the runs within must not take the comparison's own paths for theirs.
+    arguments = [f"--{name}={value}" for name, value in options.items()]
+    subprocess.run([sys.executable, "-m", "monai.bundle", "run", "comparison", *arguments], check=True, timeout=300)
+    assert [row["set"] for row in rows_of(tmp_path / "defn/evaluation/results.csv")] == ["a", "b"]
     assert len(state(tmp_path / "no_hse/training/model.pt")) < len(state(tmp_path / "defn/training/model.pt"))
     assert "no_hse" in (tmp_path / "comparison.md").read_text().replace("\\", "")
 
