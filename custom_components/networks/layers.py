@@ -38,8 +38,9 @@ class Conv(nn.Conv3d):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if not self.planar:
-            if not torch.jit.is_scripting() and self.dense_cube and suits(x):
-                return winograd(x, self.weight)
+            if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips the branch only on this test alone)
+                if self.dense_cube and suits(x):
+                    return winograd(x, self.weight)
             return self._conv_forward(x, self.weight, self.bias)
         y = F.conv2d(fold(x), self.weight[:, :, 0], self.bias, self.stride[1:], self.planar_padding, 1, self.groups)
         return unfold(y, x.shape[0])
