@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 # Evaluation at, and interpolation from, the points 0, 1, -1, 2, -2 and infinity.
 _INPUT = torch.tensor(
@@ -57,7 +58,7 @@ class _Winograd(torch.autograd.Function):
         points, weight = ctx.saved_tensors
         to_input = _convolve(_to_points(gradient[0], _INPUT), weight.transpose(0, 1).flip(2, 3, 4))
         pairs = zip(points, _to_points(gradient[0], _OUTPUT.T), strict=True)
-        kernels = [torch.nn.grad.conv2d_weight(x, weight[:, :, 0].shape, change, padding=1) for x, change in pairs]
+        kernels = [conv2d_weight(x, weight[:, :, 0].shape, change, padding=1) for x, change in pairs]
         to_weight = torch.einsum("pd,poihw->oidhw", _KERNEL, torch.stack(kernels))
         return to_input, to_weight
 

@@ -124,14 +124,14 @@ class RandVendorStyled(RandItemTransform):
 
     def _margin(self, image: np.ndarray, label: np.ndarray) -> None:
         """What registration leaves at an edge of the frame."""
-        y, x = np.indices(image.shape[1:])
+        y, x = np.arange(image.shape[1])[:, None], np.arange(image.shape[2])[None]
         edge = self.R.randint(4)
         inwards = [x, x[:, ::-1], y, y[::-1]][edge]
         margin = inwards < self.R.uniform(2, 26) + self.R.normal(0, 0.06) * (y if edge < 2 else x)
         image[:, margin], label[:, margin] = self.R.choice([0, 0, DARK // 2, 255]), BACKGROUND
 
     def _marks(self, image: np.ndarray) -> None:
-        marks = np.zeros(image.shape[1:], np.uint8)
+        marks = np.zeros_like(image[0])
         x, y, side = self.R.randint(marks.shape[1]), self.R.randint(len(marks)), self.R.randint(15, 60)
         cv2.rectangle(marks, (x, y), (x + side, y + side), (255,), 1)
         cv2.arrowedLine(marks, (x, y + side // 2), (x + side, y + side // 2), (255,), self.R.randint(1, 3))
