@@ -43,8 +43,10 @@ def inject_anatomical(bscan: BScan, defect: Defect, column: float, across_um: fl
     share = np.clip(height / crest + defect.curl * (level - height / crest), 0, 1)
     # Swelling is in the middle layers: the outermost and innermost keep their thickness.
     share += np.clip(crest / thickness - 1, 0, 0.8) * np.sin(2 * np.pi * share) / (2 * np.pi)
-    rows = source_floor - (share * thickness + np.maximum(height - crest, 0)) / axial
-    bscan.move(np.where(height > 0, rows, bscan.rows), np.where(height > 0, source, np.arange(len(x))))
+    # The vitreous is only lifted: stretched sideways, its speckle would turn to streaks.
+    rows = np.where(height > crest, bscan.top - (height - crest) / axial, source_floor - share * thickness / axial)
+    columns = np.where((height > 0) & (height <= crest), source, np.arange(len(x)))
+    bscan.move(np.where(height > 0, rows, bscan.rows), columns)
 
     tissue = (beyond > 0) & (height >= lower) & (height <= upper)
     if defect.gap_label != HOLE:  # by a hole only the cysts are edema; elsewhere graders often count a swollen layer
@@ -72,10 +74,11 @@ def inject_anatomical(bscan: BScan, defect: Defect, column: float, across_um: fl
         lid = waist + LID_LEVEL * (defect.crest_um * side[0] - waist)
         bscan.mark(gap & (height < lid) & (rounded < 0.95), defect.gap_label)
 
-    if defect.gap_label == HOLE:  # more light reaches the RPE and the choroid
+    if defect.gap_label == HOLE:  # more light reaches the RPE and the choroid, unless something shades them
         bare = np.clip((radius + 30 - distance) / 60, 0, 1) * (1 + 0.3 * smooth_noise(random, (1, len(x)), 5))
         glow = np.maximum(bscan.pixels - vitreous.mean(), 0) + 0.15 * contrast * np.exp(np.minimum(height, 0) / 400)
-        bscan.pixels += defect.transmission * bare * glow * np.clip(-height / 150 + 0.3, 0, 1) * (height < 0)
+        depth = np.clip(-height / 150 + 0.3, 0, 1) if defect.transmission > 0 else 1
+        bscan.pixels += defect.transmission * bare * glow * depth * (height < 0)
 
 
 def _cysts(ring: CystRing, beyond: np.ndarray, rise: np.ndarray, level: np.ndarray, angle: np.ndarray) -> np.ndarray:

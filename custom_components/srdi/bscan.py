@@ -59,7 +59,8 @@ class BScan:
     def stitched_vitreous(self, random: Random) -> np.ndarray:
         """A picture of this B-scan's size, stitched from dark tiles of its own vitreous."""
         depth, width = self.pixels.shape
-        columns = random.randint(max(width - TILE, 1), size=128)
+        top = self.top[: max(width - TILE, 1)]
+        columns = random.choice(np.flatnonzero(top >= min(2 * TILE, top.max())), size=128)
         rows = np.maximum(self.top[columns] - TILE - random.uniform(30, 300, len(columns)) / self.axial_um, 0).astype(
             int
         )
@@ -69,7 +70,7 @@ class BScan:
             np.minimum(columns[:, None, None] + step, width - 1),
         ]
         # The brightest hold tissue or burnt-in marks, and the darkest a black margin.
-        tiles = tiles[np.argsort(tiles.mean(axis=(1, 2)))[20:84]]
+        tiles = tiles[np.argsort(tiles.mean(axis=(1, 2)))[20:60]]
         chosen = tiles[random.randint(len(tiles), size=(depth // TILE + 1, width // TILE + 1))]
         return chosen.transpose(0, 2, 1, 3).reshape(len(chosen) * TILE, -1)[:depth, :width]
 

@@ -8,6 +8,8 @@ import numpy as np
 from custom_components.fields import Random, log_uniform
 from custom_components.labels import BACKGROUND, EDEMA, HOLE
 
+SMALL_UM = 250
+
 
 @dataclass(frozen=True)
 class CystRing:
@@ -41,6 +43,7 @@ class Defect:
         lopsided: How crest, waist level, undercut and nose differ between the two sides.
         curl: 1 if the layers bend round the rim, 0 if it cuts through them.
         fringe_um: How far a haze reaches from the wall into the gap, as when averaged B-scans graze the rim.
+        transmission: How much brighter the choroid is under the gap. Below 0, it and the RPE lie in a shadow.
         gap_label: What the gap is labelled.
     """
 
@@ -71,7 +74,7 @@ def draw_hole(random: Random, waist_um: tuple[float, float]) -> Defect:
     waist = waist_um[0] + (waist_um[1] - waist_um[0]) * random.beta(0.9, 2.2)
     rings = [_ring(random, level=random.uniform(0.42, 0.6), height=random.uniform(0.1, 0.25), width_um=190)]
     rings.append(_ring(random, level=random.uniform(0.68, 0.8), height=random.uniform(0.04, 0.1), width_um=65))
-    return Defect(
+    hole = Defect(
         waist_um=waist,
         aspect=log_uniform(random, 0.85, 1.2),
         waist_level=random.uniform(0.3, 0.72),
@@ -88,13 +91,27 @@ def draw_hole(random: Random, waist_um: tuple[float, float]) -> Defect:
         rings=tuple(ring for ring in rings if random.random_sample() < 0.8),
         cyst_brightness=random.uniform(0, 0.35),
         fringe_um=random.uniform(15, 110) * (random.random_sample() < 0.5),
-        transmission=random.uniform(0, 0.7),
+        transmission=random.uniform(-0.3, 0.7),
+    )
+    return _as_slit(random, hole) if waist < SMALL_UM and random.random_sample() < 0.5 else hole
+
+
+def _as_slit(random: Random, hole: Defect) -> Defect:
+    """A small hole often has steep walls, in a retina that is hardly thickened."""
+    return replace(
+        hole,
+        waist_level=random.uniform(0.1, 0.75),
+        undercut_um=log_uniform(random, 8, 120),
+        nose_um=log_uniform(random, 70, 420),
+        crest_um=random.uniform(220, 360),
+        fringe_um=hole.fringe_um / 2,
+        rings=tuple(ring for ring in hole.rings if random.random_sample() < 0.6),
     )
 
 
 def draw_look_alike(random: Random) -> Defect:
     """A deep foveal pit, a lamellar defect, or fluid under an unbroken roof. None is a hole."""
-    hole = replace(draw_hole(random, (50, 900)), transmission=0.0, gap_label=BACKGROUND)
+    hole = replace(draw_hole(random, (SMALL_UM, 900)), transmission=0.0, gap_label=BACKGROUND)
     kind = random.randint(3)
     if kind == 0:
         walls: dict[str, Any] = {
@@ -112,8 +129,8 @@ def draw_look_alike(random: Random) -> Defect:
             rings=(),
         )
     if kind == 1:
-        bed = random.uniform(95, 190)
-        return replace(hole, bed_um=bed, crest_um=random.uniform(310, 460) - bed, rings=hole.rings[1:])
+        bed, waist = random.uniform(95, 190), log_uniform(random, 50, 900)
+        return replace(hole, waist_um=waist, bed_um=bed, crest_um=random.uniform(310, 460) - bed, rings=hole.rings[1:])
     return replace(
         hole,
         waist_um=0.0,

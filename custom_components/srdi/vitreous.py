@@ -12,7 +12,7 @@ from custom_components.srdi.shapes import Defect
 
 @dataclass(frozen=True)
 class Plate:
-    """A tilted ellipsoid of tissue, in µm from the hole's centre on the RPE, with the hyaloid that holds it.
+    """A tilted, bent ellipsoid of tissue, in µm from the hole's centre on the RPE, with the hyaloid that holds it.
 
     It is not labelled retina: a hole is measured between its walls, whatever hangs over it.
     """
@@ -22,6 +22,7 @@ class Plate:
     radius: float
     half_thickness: float
     slope: float
+    bend: float
     brightness: float
     hyaloid_rise: float | None
 
@@ -29,7 +30,8 @@ class Plate:
 def draw_plate(random: Random, defect: Defect) -> Plate:
     """A flap that is attached to one rim, a roof that lies on both, or a free operculum."""
     radius, side, kind = defect.waist_um / 2, random.choice([-1, 1]), random.random_sample()
-    style = random.uniform(0.7, 1.4), random.uniform(-100, 500) if random.random_sample() < 0.75 else None
+    hyaloid_rise = random.uniform(-100, 500) if random.random_sample() < 0.75 else None
+    style = random.normal(0, 0.15), random.uniform(0.7, 1.4), hyaloid_rise
     if kind < 0.45:
         reach, slope = defect.nose_um * 0.35 + radius * random.uniform(0.5, 1.2), random.uniform(0.05, 0.7)
         x = side * (radius + 0.55 * defect.nose_um - reach)
@@ -51,7 +53,9 @@ def paint_plate(bscan: BScan, plate: Plate, column: float, across_um: float, ran
     if plate.hyaloid_rise is not None:
         sheet = plate.hyaloid_rise * (1 - np.exp(-distance / 700))
         paint_membrane(bscan, bscan.bottom - (30 + plate.height + sheet) / bscan.axial_um, random)
-    outline = (distance / plate.radius) ** 2 + ((height - plate.slope * x) / plate.half_thickness) ** 2
+    outwards = (distance / plate.radius) ** 2
+    middle = plate.slope * x + plate.bend * plate.radius * (1 - outwards)
+    outline = outwards + ((height - middle) / plate.half_thickness) ** 2
     texture = smooth_noise(random, height.shape, 1.5) + smooth_noise(random, height.shape, 5)
     bscan.paint(empty & (outline < 1 + 0.2 * texture), bscan.tissue_level * plate.brightness * (1 + 0.08 * texture))
 

@@ -32,7 +32,7 @@ class RandScanPatchd(RandItemTransform):
     def change(self, item: Item) -> None:
         image, label = item["image"], item["label"]
         count, rows, columns = item["patch_shape"]
-        index = self.R.choice(np.flatnonzero((label[:, ::4, ::4] != IGNORE).any(axis=(1, 2))))
+        index = next(index for index in self.R.permutation(len(label)) if label[index].min() != IGNORE)
         maps = self._maps(label[index], rows, columns)
         steps = (np.arange(count) - count // 2) * self.R.choice([-1, 1])
         images, labels = [], []
@@ -63,17 +63,16 @@ class RandScanPatchd(RandItemTransform):
             + self.R.normal(0, 6e-4) * across**2
             + self.R.normal(0, rows / 12)
         )
-        map_y = y + (np.arange(rows)[:, None] - rows / 2 + bend) * axial
-        map_x = np.broadcast_to(x + across * lateral * self.R.choice([-1, 1]), map_y.shape)
-        return map_x.astype(np.float32), map_y.astype(np.float32)
+        map_y = single((np.arange(rows)[:, None] - rows / 2) * axial) + single(y + bend * axial)
+        return np.tile(single(x + across * lateral * self.R.choice([-1, 1])), (rows, 1)), map_y
 
     def _centre(self, label: np.ndarray) -> tuple[float, float]:
-        sparse = label[::2, ::2]
+        sparse = np.ascontiguousarray(label[::2, ::2])
         tissue = (sparse != BACKGROUND) & (sparse != IGNORE) & (sparse != NOT_EDEMA)
         draw = self.R.random_sample()
         wanted = [sparse == HOLE, sparse == EDEMA] if draw < self.on_lesion else []
         wanted += [tissue] if draw < 1 - self.anywhere else []
-        region = next(region for region in (*wanted, sparse != IGNORE) if region.any())
+        region = next((region for region in (*wanted, sparse != IGNORE) if region.any()), sparse == IGNORE)
         y, x = np.unravel_index(self.R.choice(np.flatnonzero(region)), region.shape)
         if region[y, x] and tissue[y, x]:  # the middle of the retina, a little high to leave room for a lifted rim
             y = np.flatnonzero(tissue[:, x]).mean() - 4

@@ -27,10 +27,19 @@ class ScanMaskd(Transform):
         review_above: The uncertainty past which a person should look.
         refuse_above: The uncertainty past which there is taken to be no retina.
         holes: False for scans that are known to have none: whatever looks like one is then relabelled.
+        stray_hole_above: The share of a B-scan's tissue past which a hole label that is no hole is a doubt.
     """
 
-    def __init__(self, *, review_above: float = 0.12, refuse_above: float = 0.35, holes: bool = True) -> None:
-        self.review_above, self.refuse_above, self.holes = review_above, refuse_above, holes
+    def __init__(
+        self,
+        *,
+        review_above: float = 0.12,
+        refuse_above: float = 0.35,
+        holes: bool = True,
+        stray_hole_above: float = 0.003,
+    ) -> None:
+        self.review_above, self.refuse_above = review_above, refuse_above
+        self.holes, self.stray_hole_above = holes, stray_hole_above
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
         mask = np.zeros(data["shape"], np.uint8)
@@ -43,7 +52,9 @@ class ScanMaskd(Transform):
             if (band := _band(lead, len(labels))) is not None:
                 _fill_with_argmax(labels, logits, band)
                 _tidy(labels[band])
-        doubts = _keep_true_holes(mask, self.holes)
+        doubts = []
+        if _keep_true_holes(mask, self.holes) > self.stray_hole_above:
+            doubts.append("something like a hole was seen, but not open from the vitreous to the RPE")
         uncertainty = unsure / tissue if tissue else 1.0
         refusal = None
         if uncertainty > self.refuse_above or np.mean(mask.any(axis=1)) < 0.15:
@@ -94,11 +105,14 @@ def _tidy(labels: np.ndarray) -> None:
             labels[space & (labels == BACKGROUND)] = HOLE if HOLE in labels[space] else EDEMA
 
 
-def _keep_true_holes(mask: np.ndarray, possible: bool) -> list[str]:
-    """A hole must somewhere have retina on both sides and RPE beneath. Other pieces are relabelled."""
+def _keep_true_holes(mask: np.ndarray, possible: bool) -> float:
+    """A hole must somewhere have retina on both sides and RPE beneath. Other pieces are relabelled.
+
+    Where a hole was possible and none is left, returns their largest share of a B-scan's tissue; otherwise 0.
+    """
     box = bounding_box(mask == HOLE)
     if box is None:
-        return []
+        return 0.0
     is_hole = mask[box] == HOLE
     pieces, _ = ndimage.label(is_hole, np.ones((3, 3, 3)))
     hole = find_hole(mask[box[0]], is_hole.sum(axis=1)) if possible else None
@@ -114,6 +128,4 @@ def _keep_true_holes(mask: np.ndarray, possible: bool) -> list[str]:
     roofed = np.logical_or.accumulate(solid, axis=1)[:, box[1]]
     mask[box][false] = np.where(roofed, EDEMA, BACKGROUND)[false]
     largest_share = (false.sum(axis=(1, 2)) / np.maximum(np.count_nonzero(mask[box[0]], axis=(1, 2)), 1)).max()
-    if possible and len(true) == 1 and largest_share > 0.003:
-        return ["something like a hole was seen, but not open from the vitreous to the RPE"]
-    return []
+    return float(largest_share) if possible and len(true) == 1 else 0.0

@@ -5,7 +5,9 @@ from scipy import ndimage
 from custom_components.io.records import Spacing
 from custom_components.labels import EDEMA, HOLE, IGNORE, RETINA
 from custom_components.measure.hole_section import find_section
+from custom_components.srdi.bscan import BScan
 from custom_components.srdi.phantom import make_phantom
+from custom_components.srdi.shapes import draw_hole
 from custom_components.transforms.srdi import STRATEGIES, ExpandSequenced, RandSRDId
 from tests.training_sets import SPACING, healthy_scan
 
@@ -78,3 +80,16 @@ def test_expansion_fills_in_the_retina_between_labelled_bscans():
     made = ExpandSequenced(bscans=17).set_random_state(0)(item)
     assert made["image"].shape == (17, 140, 60) and made["spacing"].between_um == 45
     assert np.mean(made["label"][8] != phantom.mask[4]) < 0.015 < np.mean(phantom.mask[0] != phantom.mask[4])
+
+
+def test_a_gap_is_filled_with_vitreous_where_the_retina_nearly_touches_the_top():
+    label = np.zeros((90, 200), np.uint8)
+    label[2:60, :160] = label[30:80, 160:] = RETINA
+    bscan = BScan(np.where(label, 150, 10).astype(np.float32), label, 6, 11.5)
+    assert (bscan.stitched_vitreous(np.random.RandomState(0)) == 10).all()
+
+
+def test_small_holes_come_both_as_hourglasses_and_as_slits_in_a_thin_retina():
+    holes = [draw_hole(np.random.RandomState(seed), (50, 150)) for seed in range(60)]
+    slits = sum(hole.crest_um < 290 and hole.undercut_um < 120 for hole in holes)
+    assert 6 < slits < 30
