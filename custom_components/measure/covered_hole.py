@@ -1,10 +1,9 @@
 """A hole that no B-scan shows open: it lies under a thin roof, or the scan passed just beside its waist."""
 
 import numpy as np
-from scipy import ndimage
 
 from custom_components.labels import HOLE, RETINA
-from custom_components.measure.hole_section import HoleSection, find_section, is_tissue
+from custom_components.measure.hole_section import HoleSection, find_section, hole_pieces, is_tissue
 
 _MAX_ROOF = 0.4  # of the height of the retina over the cavity
 _MIN_CAVITY = 0.2
@@ -16,10 +15,10 @@ def find_covered_section(labels: np.ndarray) -> HoleSection | None:
 
     Its base and height hold. Its narrowest gap is that of the slit, and means nothing.
     """
-    pieces, count = ndimage.label(labels == HOLE)
-    if not count:
-        return None
-    cavity = pieces == np.bincount(pieces[pieces > 0]).argmax()
+    return next(filter(None, (_slit_open(labels, cavity) for cavity in hole_pieces(labels))), None)
+
+
+def _slit_open(labels: np.ndarray, cavity: np.ndarray) -> HoleSection | None:
     above = np.logical_or.accumulate(cavity[::-1])[::-1]
     columns = np.flatnonzero(cavity.any(axis=0))
     height = (is_tissue(labels[:, columns]) | (labels[:, columns] == HOLE)).sum(axis=0).max()

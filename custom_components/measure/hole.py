@@ -9,6 +9,7 @@ from custom_components.measure.enface import Scale
 from custom_components.measure.hole_section import HoleSection, find_section
 
 _MIN_BSCANS = 3
+_COVERED_TRIES = 3  # B-scans, from the one with the most hole label
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,10 @@ def find_hole(mask: np.ndarray, hole_voxels: np.ndarray) -> FoundHole | None:
     candidates = np.flatnonzero(hole_voxels.any(axis=1)).tolist()
     sections = {index: section for index in candidates if (section := find_section(mask[index]))}
     if not sections:
-        largest = int(hole_voxels.sum(axis=1).argmax())
-        section = find_covered_section(mask[largest]) if candidates else None
-        return FoundHole({largest: section}, largest, covered=True) if section else None
+        for index in sorted(candidates, key=lambda index: -int(hole_voxels[index].sum()))[:_COVERED_TRIES]:
+            if section := find_covered_section(mask[index]):
+                return FoundHole({index: section}, index, covered=True)
+        return None
     widest = max(section.mld_columns for section in sections.values())
     ties = [index for index, section in sections.items() if section.mld_columns >= widest - 0.1]
     return FoundHole(sections, ties[len(ties) // 2])

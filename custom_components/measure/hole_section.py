@@ -4,6 +4,7 @@ Everything here is in voxels and in shares of the retina's height, so it needs n
 flattened on the RPE: a level is a line parallel to the RPE, counted upwards from its outer edge.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ _MIN_VOXELS = 12
 _MAX_FLOOR = 0.22  # tissue beneath a full-thickness hole: the RPE is about 0.1, a lamellar hole's bed 0.3 or more
 _ROUGH_FLOOR = 0.12  # debris and ragged labels reach no higher above the floor
 _MIN_FILL = 0.3  # a hole label lower than this is a speck on the RPE
-_MAX_RPE_MISFIT = 0.06  # under real holes the RPE strays 0.02 from a parabola at most, at the optic disc over 0.1
+_MAX_RPE_MISFIT = 0.06  # the RPE strays 0.02 from a parabola under a hole (more on a scar), over 0.1 at the optic disc
 _FLAP_ZONE = 0.7  # an attached operculum is looked for above this
 
 
@@ -46,12 +47,14 @@ def find_section(labels: np.ndarray) -> HoleSection | None:
 
     Full thickness means that the hole label reaches the RPE, has tissue on both sides and is open to the vitreous.
     """
+    return next(filter(None, (_measure_piece(labels, piece) for piece in hole_pieces(labels))), None)
+
+
+def hole_pieces(labels: np.ndarray) -> Iterator[np.ndarray]:
+    """The few largest pieces of hole label, the largest first. It may be a stray one in the vitreous."""
     pieces, _ = ndimage.label(labels == HOLE, np.ones((3, 3)))
     sizes = np.bincount(pieces[pieces > 0])
-    for piece in np.argsort(-sizes)[:4]:
-        if sizes[piece] >= _MIN_VOXELS and (section := _measure_piece(labels, pieces == piece)):
-            return section
-    return None
+    return (pieces == piece for piece in np.argsort(-sizes)[:4] if sizes[piece] >= _MIN_VOXELS)
 
 
 def is_tissue(labels: np.ndarray) -> np.ndarray:

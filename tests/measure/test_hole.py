@@ -192,3 +192,10 @@ def test_sparse_bscans_are_flagged():
 def test_a_hole_cut_by_the_field_is_flagged():
     phantom = make_phantom(shape=(15, 150, 130), spacing=Spacing(6, 14, 50), offset_um=(0, 300))
     assert any("first or last" in doubt for doubt in measure_scan(phantom.mask, phantom.scan).doubts)
+
+
+def test_a_larger_stray_label_does_not_hide_a_covered_hole():
+    mask = np.stack([slab(), slab()])
+    mask[0, 52:130, 100:120] = HOLE
+    mask[:, :30, :70] = mask[1, :30, 100:] = HOLE
+    assert measure_scan(mask, Scan(mask, Spacing(4, 10, 100))).columns["hole"] == "yes"
