@@ -54,12 +54,21 @@ class ChannelNorm(nn.LayerNorm):
         return y.permute(0, 4, 1, 2, 3)
 
 
+class InstanceNorm(nn.GroupNorm):
+    """Affine instance norm that keeps the channels-last layout."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, channels)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if self.training and len(x) == 1 and x.numel() > self.num_channels:  # the same, with a far faster backward pass
+            return F.batch_norm(x, None, None, self.weight, self.bias, training=True, eps=self.eps)
+        return F.group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
+
+
 def conv_norm(inputs: int, outputs: int, kernel: Size, norm: str) -> list[nn.Module]:
-    """A convolution with batch or affine instance norm. GroupNorm is instance norm with a channels-last kernel."""
-    return [
-        Conv(inputs, outputs, kernel),
-        nn.BatchNorm3d(outputs) if norm == "batch" else nn.GroupNorm(outputs, outputs),
-    ]
+    """A convolution with batch or instance norm."""
+    return [Conv(inputs, outputs, kernel), nn.BatchNorm3d(outputs) if norm == "batch" else InstanceNorm(outputs)]
 
 
 def activation() -> nn.Module:
@@ -83,7 +92,7 @@ class ResidualBlock(nn.Module):
         self.activation = activation()
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.activation(self.body(x) + self.shortcut(x))
+        return self.activation(self.body(x).add_(self.shortcut(x)))
 
 
 class UpBlock(nn.Module):

@@ -4,11 +4,11 @@ Four output B-scans cost six planar convolutions, not twelve. It pays on a CPU i
 the limit; bfloat16 is too coarse for it.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch.nn import functional as F
-from torch.nn.grad import conv2d_weight
 
 # Evaluation at, and interpolation from, the points 0, 1, -1, 2, -2 and infinity.
 _INPUT = torch.tensor(
@@ -22,45 +22,85 @@ _INPUT = torch.tensor(
     ]
 )
 _KERNEL = torch.tensor([[6.0, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_OUTPUT = torch.tensor([[1.0, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]])
+_OUTPUT = torch.tensor([[1.0, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]).T
+_VALUES_AT_ONCE = 2**21
 
 
-def _to_points(x: torch.Tensor, matrix: torch.Tensor) -> torch.Tensor:
-    """(channel, B-scan, depth, width) to (point, run of four B-scans, channel, depth, width), channels-last."""
-    channels, count, *size = x.shape
+def _chunks(planes: torch.Tensor, weight: torch.Tensor) -> Iterator[range]:
+    """The first B-scans of the runs of four, in groups that stay in the cache: new large tensors cost page faults."""
+    per_run = 6 * planes[0, ..., 0].numel() * max(weight.shape[:2])
+    step = 4 * max(_VALUES_AT_ONCE // per_run, 1)
+    return (range(start, min(start + step, len(planes)), 4) for start in range(0, len(planes), step))
+
+
+def _windows(planes: torch.Tensor, matrix: torch.Tensor, starts: range) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """Each run's B-scans as rows, with the columns of `matrix` that apply to them. Those past the ends are zero."""
     halo = (matrix.shape[1] - 4) // 2
-    planes = x.permute(1, 2, 3, 0).reshape(count, -1)
-    points = x.new_empty(6, count // 4, planes.shape[1])
-    for run, start in enumerate(range(-halo, count - halo, 4)):
-        first, stop = max(start, 0), min(start + matrix.shape[1], count)
-        torch.mm(matrix[:, first - start : stop - start], planes[first:stop], out=points[:, run])
-    return points.view(6, -1, *size, channels).permute(0, 1, 4, 2, 3)
+    for start in starts:
+        first, stop = max(start - halo, 0), min(start + 4 + halo, len(planes))
+        yield matrix[:, first - start + halo : stop - start + halo], planes[first:stop].flatten(1)
 
 
-def _convolve(points: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    kernels = torch.einsum("pd,oidhw->poihw", _KERNEL, weight)
-    _, runs, _, *size = points.shape
-    products = points.new_empty(runs, 6, *size, len(weight))
-    for index, (planes, kernel) in enumerate(zip(points, kernels, strict=True)):
-        products[:, index] = F.conv2d(planes, kernel, padding=1).permute(0, 2, 3, 1)
-    return torch.matmul(_OUTPUT, products.flatten(2)).view(1, 4 * runs, *size, -1).permute(0, 4, 1, 2, 3)
+def _to_points(planes: torch.Tensor, matrix: torch.Tensor, starts: range) -> torch.Tensor:
+    """(B-scan, depth, width, channel) to (point, run, channel, depth, width), channels-last."""
+    points = planes.new_empty(6, len(starts), *planes.shape[1:])
+    for run, (columns, rows) in enumerate(_windows(planes, matrix, starts)):
+        torch.mm(columns, rows, out=points[:, run].flatten(1))
+    return points.permute(0, 1, 4, 2, 3)
+
+
+def _add_points(planes: torch.Tensor, matrix: torch.Tensor, starts: range, points: Sequence[torch.Tensor]) -> None:
+    """The transpose of `_to_points`, added to `planes`."""
+    stacked = torch.stack([point.permute(0, 2, 3, 1).flatten(1) for point in points], dim=1)
+    for run, (columns, rows) in zip(stacked, _windows(planes, matrix, starts), strict=True):
+        rows.addmm_(columns.T, run)
+
+
+def _planes(x: torch.Tensor) -> torch.Tensor:
+    return x[0].permute(1, 2, 3, 0).contiguous()
+
+
+def _volume(planes: torch.Tensor) -> torch.Tensor:
+    return planes[None].permute(0, 4, 1, 2, 3)
+
+
+def _kernels(weight: torch.Tensor) -> torch.Tensor:
+    return torch.einsum("pd,oidhw->pohwi", _KERNEL, weight).contiguous().permute(0, 1, 4, 2, 3)
+
+
+def _conv2d_backward(gradient: torch.Tensor, x: torch.Tensor, kernel: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """Both gradients of `conv2d(x, kernel, padding=1)`. `torch.nn.grad` would copy a stand-in for each."""
+    stride = padding = dilation = [1, 1]
+    return torch.ops.aten.convolution_backward(
+        gradient, x, kernel, None, stride, padding, dilation, False, [0, 0], 1, [True, True, False]
+    )
 
 
 class _Winograd(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-        points = _to_points(x[0], _INPUT)
-        ctx.save_for_backward(points, weight)
-        return _convolve(points, weight)
+        ctx.save_for_backward(x, weight)
+        planes, kernels = _planes(x), _kernels(weight)
+        output = planes.new_zeros(*planes.shape[:3], len(weight))
+        for starts in _chunks(planes, weight):
+            pairs = zip(_to_points(planes, _INPUT, starts), kernels, strict=True)
+            _add_points(output, _OUTPUT, starts, [F.conv2d(point, kernel, padding=1) for point, kernel in pairs])
+        return _volume(output)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:  # type: ignore[override]
-        points, weight = ctx.saved_tensors
-        to_input = _convolve(_to_points(gradient[0], _INPUT), weight.transpose(0, 1).flip(2, 3, 4))
-        pairs = zip(points, _to_points(gradient[0], _OUTPUT.T), strict=True)
-        kernels = [conv2d_weight(x, weight[:, :, 0].shape, change, padding=1) for x, change in pairs]
-        to_weight = torch.einsum("pd,poihw->oidhw", _KERNEL, torch.stack(kernels))
-        return to_input, to_weight
+        x, weight = ctx.saved_tensors
+        planes, changes, kernels = _planes(x), _planes(gradient), _kernels(weight)
+        to_planes, to_kernels = torch.zeros_like(planes), torch.zeros_like(kernels)
+        for starts in _chunks(planes, weight):
+            to_points = []
+            points, to_products = _to_points(planes, _INPUT, starts), _to_points(changes, _OUTPUT, starts)
+            for point, kernel, to_product, to_kernel in zip(points, kernels, to_products, to_kernels, strict=True):
+                to_point, change, _ = _conv2d_backward(to_product, point, kernel)
+                to_points.append(to_point)
+                to_kernel += change
+            _add_points(to_planes, _INPUT, starts, to_points)
+        return _volume(to_planes), torch.einsum("pd,poihw->oidhw", _KERNEL, to_kernels)
 
 
 def suits(x: torch.Tensor) -> bool:

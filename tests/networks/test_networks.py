@@ -5,6 +5,7 @@ from torch.nn import functional as F
 from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
 from custom_components.networks import DEFN, FuGH, FundusNet, runtime
+from custom_components.networks.layers import InstanceNorm
 from custom_components.networks.weights import load_weights, save_weights
 from custom_components.networks.winograd import winograd
 from custom_components.transforms.oct import to_tensor
@@ -48,12 +49,22 @@ def test_compact_defn_takes_any_size(shape):
         assert DEFN().eval()(torch.randn(1, 1, *shape)).shape == (1, 4, *shape)
 
 
-def test_winograd_equals_the_direct_convolution_and_its_gradients():
+@pytest.mark.parametrize("runs_at_once", [1, 2, 3])
+def test_winograd_equals_the_direct_convolution_and_its_gradients(runs_at_once, monkeypatch):
+    monkeypatch.setattr("custom_components.networks.winograd._VALUES_AT_ONCE", runs_at_once * 6 * 16 * 5 * 7)
     x, weight = torch.randn(1, 16, 12, 5, 7, requires_grad=True), torch.randn(6, 16, 3, 3, 3, requires_grad=True)
     fast, direct, change = winograd(x, weight), F.conv3d(x, weight, padding=1), torch.randn(1, 6, 12, 5, 7)
     torch.testing.assert_close(fast, direct, atol=1e-3, rtol=1e-4)
     gradients = (torch.autograd.grad(y, (x, weight), change) for y in (fast, direct))
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_instance_norm_equals_torchs_own_in_training(batch):
+    norm, x = shaken(InstanceNorm(3)).train(), torch.randn(batch, 3, 4, 5, 6, requires_grad=True)
+    ours, plain, change = norm(x), F.instance_norm(x, weight=norm.weight, bias=norm.bias), torch.randn_like(x)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(y, (x, norm.weight), change) for y in (ours, plain)))
 
 
 def test_paper_defn_has_the_published_size():
