@@ -1,5 +1,6 @@
 """Decodes JPEG, PNG, TIFF and the like, as a viewer shows them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,9 @@ from PIL import Image, UnidentifiedImageError
 from custom_components.errors import UserError
 from custom_components.io.files import reading
 from custom_components.io.limits import MAX_PIXELS, check_picture_size, check_stack_size, picture_too_large
+
+# Pillow decodes JPEG 2000 under Python's lock, so the threads must be OpenJPEG's own.
+os.environ.setdefault("OPJ_NUM_THREADS", "ALL_CPUS")
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "JPEG2000", "WEBP", "PPM", "GIF")
 _ORIENTATION_TAG, _SUBFILE_TAG = 274, 254
@@ -102,7 +106,8 @@ def coloured_share(pixels: np.ndarray) -> float:
     """The share of a picture's pixels that are clearly not grey."""
     if pixels.ndim == 2:
         return 0.0
-    return float((np.ptp(to_uint8(sampled(pixels)), axis=-1) > 12).mean())
+    channels = np.moveaxis(to_uint8(sampled(pixels)), -1, 0).copy()  # numpy is slow along a short last axis
+    return float((np.ptp(channels, axis=0) > 12).mean())
 
 
 def sampled(pixels: np.ndarray) -> np.ndarray:
