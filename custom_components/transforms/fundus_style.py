@@ -93,7 +93,7 @@ class RandLesionsd(_Style):
 
 
 class RandCamerad(_Style):
-    """Uneven light, haze, colour casts, low exposure with its noise, red-free pictures and compression."""
+    """Uneven light, haze, poor focus, colour casts, wrong exposure, noise and grain, red-free light, compression."""
 
     def change(self, item: Item) -> None:
         pixels = item["image"].astype(np.float32)
@@ -104,12 +104,17 @@ class RandCamerad(_Style):
             veil = np.clip(self.R.uniform(0.1, 0.6) + 0.12 * smooth_noise(self.R, shape, len(pixels) / 3), 0, 0.8)
             tint = single(np.array(cv2.mean(pixels)[:3]) + self.R.uniform(0, 70))
             pixels += (tint - pixels) * veil[..., None] * field
+        if self.chance(0.15 * self.p):
+            pixels = cv2.GaussianBlur(pixels, (0, 0), len(pixels) * log_uniform(self.R, 0.006, 0.03))
         if self.chance(self.p):
             pixels *= single(np.exp(self.R.normal(0, [0.15, 0.15, 0.4])))
         if self.chance(0.3 * self.p):
             pixels *= log_uniform(self.R, 0.25, 0.8)
+        elif self.chance(0.2 * self.p):
+            pixels *= self.R.uniform(1.1, 2)
         if self.chance(0.5 * self.p):
-            pixels += self.R.uniform(0, 3) * white_noise(self.R, shape) * field
+            film_grain = self.chance(0.2) * pixels.mean() / 15
+            pixels += self.R.uniform(0, 3 + film_grain) * white_noise(self.R, shape) * field
         if self.chance(0.06 * self.p):
             pixels = pixels[..., [1, 1, 1]]
         pixels = np.ascontiguousarray(to_bytes(pixels))

@@ -33,7 +33,10 @@ _LEAST_COUNTS = {
     **dict.fromkeys(("epochs", "steps_per_epoch", "val_interval", "batch_size", "rounds", "copies", "bscans"), 1),
     **dict.fromkeys(("seed", "cache_num", "num_workers", "threads", "labelled_per_batch"), 0),
 }
-_LARGEST = {**dict.fromkeys(("p", "s", "style_p", "hole_prob", "look_alikes"), 1), "learning_rate": math.inf}
+_LARGEST = {
+    **dict.fromkeys(("p", "s", "style_p", "gentle_share", "hole_prob", "look_alikes"), 1),
+    "learning_rate": math.inf,
+}
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 # A data loader's worker process hands an error over as the text of its traceback.
 _FROM_WORKER = re.compile(rf"^{UserError.__module__}\.UserError: (.*)$", re.MULTILINE)

@@ -38,6 +38,18 @@ class Ranks:
             dist.barrier()
 
 
+def current_ranks() -> Ranks:
+    return Ranks(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else Ranks()
+
+
+def start_training_group() -> None:
+    """Join the other processes for good, on the backend that suits gradients."""
+    if torch.cuda.is_available():
+        torch.cuda.set_device(default_device())
+    if not dist.is_initialized():
+        dist.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
+
+
 @contextmanager
 def join_ranks() -> Iterator[Ranks]:
     """Only short messages pass between the ranks, so gloo serves on GPUs too."""
@@ -45,7 +57,7 @@ def join_ranks() -> Iterator[Ranks]:
     if starts_group:
         dist.init_process_group("gloo", timeout=_PATIENCE)
     try:
-        yield Ranks(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else Ranks()
+        yield current_ranks()
     finally:
         if starts_group:
             dist.destroy_process_group()

@@ -51,3 +51,15 @@ def test_a_batch_begins_with_its_labelled_samples(kinds, expected):
     batches = Batches(dataset=Dataset(items), augmentation=to_flag, batch_size=20, labelled=2)
     assert batches[5]["image"].tolist() == [False] * expected + [True] * (20 - expected)
     assert batches.labelled == expected
+
+
+def test_only_a_share_of_the_labelled_samples_is_augmented_gently():
+    def marking(value):
+        return Compose([lambda item: {"image": torch.tensor(value), "label": torch.tensor(item["pseudo"])}])
+
+    dataset = Dataset([{"image": "x", "pseudo": pseudo} for pseudo in (False, True)])
+    batches = Batches(
+        dataset=dataset, augmentation=marking(0.0), gentle=marking(1.0), gentle_share=0.6, batch_size=20, labelled=10
+    )
+    gentle = torch.stack([batches[step]["image"] for step in range(50)])
+    assert gentle[:, :10].mean() == pytest.approx(0.6, abs=0.06) and not gentle[:, 10:].any()

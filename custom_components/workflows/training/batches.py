@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from monai.data import Dataset
 from monai.transforms import Compose
-from torch import distributed
 from torch.utils.data import DataLoader, DistributedSampler
 
 from custom_components.errors import UserError
 from custom_components.transforms.base import Item
 from custom_components.transforms.loading import case_of
+from custom_components.workflows.ranks import current_ranks
 
 WORKERS_MEMORY = 16 * 2**30
 
@@ -29,6 +29,8 @@ class Batches(torch.utils.data.Dataset):
         augmentation: Turns one item into `image` and `label` tensors.
         batch_size: Samples in a batch.
         labelled: How many of them are labelled, when there are pseudo-labelled items too.
+        gentle: Takes the place of `augmentation` in `gentle_share` of the labelled samples. Strong changes hide the
+            fine detail by which graders draw an outline.
         patch_shapes: Each batch draws one, which reaches `augmentation` as `patch_shape`. A batch of larger patches
             than the first holds fewer of them.
     """
@@ -40,12 +42,15 @@ class Batches(torch.utils.data.Dataset):
         augmentation: Compose,
         batch_size: int,
         labelled: int = 0,
+        gentle: Compose | None = None,
+        gentle_share: float = 0.0,
         patch_shapes: Sequence[Sequence[int]] = ((),),
         seed: int = 0,
     ) -> None:
         if not all(isinstance(shape, Sequence) and len(shape) in (0, 3) for shape in patch_shapes):
             raise UserError(f"patch_shapes is {patch_shapes}; give a list of shapes, such as [[1, 144, 224]].")
         self.dataset, self.augmentation, self.seed = dataset, augmentation, seed
+        self.gentle, self.gentle_share = gentle or augmentation, gentle_share
         self.batch_size, self.patch_shapes = batch_size, patch_shapes
         self.chances = [_chances(dataset.data, pseudo) for pseudo in (False, True)]
         has_labelled, has_pseudo = (bool(chances.any()) for chances in self.chances)
@@ -63,8 +68,13 @@ class Batches(torch.utils.data.Dataset):
         labelled = int(self.labelled * size / self.batch_size + random.random())
         parts = zip(self.chances, (labelled, size - labelled), strict=True)
         indices = [i for chances, count in parts if count for i in random.choice(len(chances), count, p=chances)]
-        self.augmentation.set_random_state(int(random.integers(2**31)))
-        samples: list[Any] = [self.augmentation({**self.dataset[int(i)], "patch_shape": shape}) for i in indices]
+        for augmentation in (self.augmentation, self.gentle):
+            augmentation.set_random_state(int(random.integers(2**31)))
+        gentle = random.binomial(labelled, self.gentle_share)
+        samples: list[Any] = [
+            (self.gentle if place < gentle else self.augmentation)({**self.dataset[int(index)], "patch_shape": shape})
+            for place, index in enumerate(indices)
+        ]
         return {key: torch.stack([sample[key] for sample in samples]) for key in ("image", "label")}
 
 
@@ -72,8 +82,8 @@ class Steps(DistributedSampler):
     """This rank's step numbers. MONAI's trainer tells a DistributedSampler the epoch."""
 
     def __init__(self, steps: int) -> None:
-        ranks, rank = (distributed.get_world_size(), distributed.get_rank()) if distributed.is_initialized() else (1, 0)
-        super().__init__(range(steps * ranks), ranks, rank, shuffle=False)  # type: ignore[arg-type]
+        ranks = current_ranks()
+        super().__init__(range(steps * ranks.size), ranks.size, ranks.rank, shuffle=False)  # type: ignore[arg-type]
 
     def __iter__(self) -> Iterator[int]:
         return (self.epoch * self.total_size + step for step in super().__iter__())
