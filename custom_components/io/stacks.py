@@ -23,6 +23,7 @@ from custom_components.io.pictures import (
 )
 from custom_components.io.records import Scan
 
+IN_COLOUR = "the picture is in colour, so it may be a photograph or a false-colour export and not a grey B-scan"
 _MIN_SERIES, _MIN_SERIES_AMONG_OTHERS = 3, 10
 _ALIKE = 0.55  # neighbours in real volumes correlate at about 0.8, B-scans of different eyes at 0.3 to 0.4
 _LOOSE_FIX = "if they are separate B-scans, list them in a manifest"
@@ -64,8 +65,7 @@ def grey_stack(b_scans: Iterable[tuple[Path, np.ndarray]]) -> tuple[np.ndarray, 
             )
         in_colour = in_colour or coloured_share(pixels) > 0.2
         greys.append(to_grey(pixels))
-    doubt = "the picture is in colour, so it may be a photograph or a false-colour export and not a grey B-scan"
-    return to_uint8(np.stack(greys)), (doubt,) if in_colour else ()
+    return to_uint8(np.stack(greys)), (IN_COLOUR,) if in_colour else ()
 
 
 def series_numbers(files: Sequence[Path]) -> list[int] | None:

@@ -32,12 +32,12 @@ def run_key(weights_digest: str | None) -> str:
     """The running config with its overlays and overrides, the weights, and this package's code."""
     workflow = running_workflow()
     config = workflow.parser.get() if workflow else {}
-    return _digest([{key: config[key] for key in config.keys() - _NOT_IN_KEY}, weights_digest, _code_digest()])
+    return digest([{key: config[key] for key in config.keys() - _NOT_IN_KEY}, weights_digest, _code_digest()])
 
 
 def case_key(run: str, case: Case) -> str:
     stated = [astuple(case.spacing), case.eye, case.order, case.label_format, stated_centre(case)]
-    return _digest([run, stated, case.problem])
+    return digest([run, stated, case.problem])
 
 
 def watched_files(case: Case, *, with_label: bool) -> list[tuple[Path, ...]]:
@@ -49,7 +49,7 @@ def watched_files(case: Case, *, with_label: bool) -> list[tuple[Path, ...]]:
 
 def stamp(files: tuple[Path, ...]) -> str:
     stats = ((str(file), file.stat()) for file in files)
-    return _digest((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats)
+    return digest((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats)
 
 
 def fingerprint(files: tuple[Path, ...], known: Fingerprint | None = None) -> Fingerprint:
@@ -60,15 +60,16 @@ def fingerprint(files: tuple[Path, ...], known: Fingerprint | None = None) -> Fi
 
 @lru_cache(maxsize=4)  # the series of one container follow each other
 def _content_digest(files: tuple[Path, ...], stamp: str) -> str:
-    return _digest((file.name if len(files) > 1 else "", file_digest(file)) for file in files)
+    return digest((file.name if len(files) > 1 else "", file_digest(file)) for file in files)
 
 
 @cache
 def _code_digest() -> str:
     """Two checkouts can differ under one version number."""
     files = sorted(Path(__file__).parents[1].rglob("*"))
-    return _digest(file_digest(file) for file in files if file.suffix in (".py", ".html", ".js", ".css"))
+    return digest(file_digest(file) for file in files if file.suffix in (".py", ".html", ".js", ".css"))
 
 
-def _digest(parts: Iterable[Any]) -> str:
+def digest(parts: Iterable[Any]) -> str:
+    """A short hash of values that JSON, or their text, can hold."""
     return hashlib.sha256(json.dumps(list(parts), sort_keys=True, default=str).encode()).hexdigest()[:32]

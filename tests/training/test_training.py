@@ -14,6 +14,7 @@ from custom_components.networks.runtime import run_network
 from custom_components.workflows.bundles import bundles_folder
 from custom_components.workflows.training.batches import Batches
 from custom_components.workflows.training.handlers import Supervisor
+from custom_components.workflows.training.pseudo_labels import PseudoLabeller
 from tests.training_sets import photograph_set, rows_of, run_job, same_weights, scan_set, shipped, state, train
 
 BUNDLES = ("oct_srdi", "oct_defn", "fundus_teacher", "fundus_student")
@@ -33,6 +34,13 @@ def pool(tmp_path_factory):
     Image.new("RGB", (90, 60)).save(folder / "black.png")
     (folder / "empty.jpg").touch()
     return folder
+
+
+def train_in_two_processes(files, **options):
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", "--standalone"]
+    command += ["--local_addr=127.0.0.1", "-m", "monai.bundle", "run", "training"]
+    command += [f"--{name}={value}" for name, value in (options | {"config_file": list(map(str, files))}).items()]
+    subprocess.run(command, check=True, timeout=300, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
 
 
 @pytest.mark.parametrize("bundle", BUNDLES)
@@ -132,15 +140,48 @@ def test_the_student_learns_from_a_pool_alone_and_says_what_it_dropped(pool, tmp
     assert rows_of(tmp_path / "history.csv")[0]["pool_dice_disc"]
 
 
+def test_killed_labelling_goes_on_where_it_stopped(pool, tmp_path, monkeypatch):
+    label, asked = PseudoLabeller._row, []
+
+    def die_at_the_fourth(self, case, *rest):
+        asked.append(case.name)
+        if len(asked) == 4:
+            raise KeyboardInterrupt
+        return label(self, case, *rest)
+
+    monkeypatch.setattr(PseudoLabeller, "_row", die_at_the_fourth)
+    with pytest.raises(KeyboardInterrupt):
+        train("fundus_student", unlabelled_dir=pool, output_dir=tmp_path)
+    with pytest.raises(UserError, match="another teacher"):
+        train("fundus_student", unlabelled_dir=pool, output_dir=tmp_path, teacher=shipped("fundus_student"))
+    train("fundus_student", unlabelled_dir=pool, output_dir=tmp_path)
+    assert len(asked) == 6 and asked[3] == asked[4]
+    assert sum(bool(row["label"]) for row in rows_of(tmp_path / "pseudo_labels/labels.csv")) == 3
+
+
+def test_two_processes_share_the_labelling_through_two_rounds(data, pool, tmp_path):
+    configs = bundles_folder() / "fundus_student/configs"
+    files = [configs / name for name in ("train.json", "rounds.json", "multi_gpu_train.json")]
+    options = {"dataset_dir": data["fundus"], "unlabelled_dir": pool, "weights": shipped("fundus_teacher")}
+    options |= {"epochs": 1, "steps_per_epoch": 1, "batch_size": 8, "learning_rate": 1e-6, "output_dir": tmp_path}
+    train_in_two_processes(files, fine_tune={"learning_rate": 1e-7}, **options)
+    assert len(rows_of(tmp_path / "rounds.csv")) == 3
+    labels = tmp_path / "round_1/student/pseudo_labels"
+    assert sum(bool(row["label"]) for row in rows_of(labels / "labels.csv")) == 3
+    assert [len((labels / f"journal-{rank}.jsonl").read_text().splitlines()) for rank in (0, 1)] == [3, 2]
+
+
 def test_rounds_alternate_student_and_teacher_and_resume(data, pool, tmp_path):
     options = {"dataset_dir": data["fundus"], "unlabelled_dir": pool, "weights": shipped("fundus_teacher")}
     options |= {"output_dir": tmp_path, "learning_rate": 1e-6, "fine_tune": {"learning_rate": 1e-7}, "batch_size": 8}
-    train("fundus_student", "rounds.json", **options)
+    (tmp_path / "own.json").write_text('{"own_decay": 0.25, "optimizer#weight_decay": "@own_decay"}')
+    train("fundus_student", tmp_path / "own.json", "rounds.json", **options)
+    assert state(tmp_path / "round_1/teacher/checkpoint.pt")["optimizer"]["param_groups"][0]["weight_decay"] == 0.25
     stages = [(row["round"], row["stage"]) for row in rows_of(tmp_path / "rounds.csv")]
     assert stages == [("1", "student"), ("1", "teacher"), ("2", "student")]
     assert same_weights(state(tmp_path / "model.pt"), state(tmp_path / "round_2/student/model.pt"))
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("checkpoint.pt")}
-    train("fundus_student", "rounds.json", **options)
+    train("fundus_student", tmp_path / "own.json", "rounds.json", **options)
     assert written == {path: path.stat().st_mtime_ns for path in written}
 
 
@@ -211,12 +252,8 @@ def test_two_processes_learn_what_one_does_from_the_same_batches(data, tmp_path)
         '{"optimizer": {"_target_": "torch.optim.SGD", "params": "$@network.parameters()", "lr": 0.1},'
         '"train#handlers": ["@train#supervisor"]}'
     )
-    files = [str(configs / "train.json"), str(tmp_path / "sgd.json")]
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", "--standalone"]
-    command += ["--local_addr=127.0.0.1", "-m", "monai.bundle", "run", "training", "--steps_per_epoch=1"]
-    command += [f"--config_file={[*files, str(configs / 'multi_gpu_train.json')]}", f"--output_dir={tmp_path / 'two'}"]
-    command += [f"--{name}={value}" for name, value in options.items()]
-    subprocess.run(command, check=True, timeout=300, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    files = [configs / "train.json", tmp_path / "sgd.json", configs / "multi_gpu_train.json"]
+    train_in_two_processes(files, steps_per_epoch=1, output_dir=tmp_path / "two", **options)
     one = {"steps_per_epoch": 2, "train#trainer#accumulation_steps": 2, "device": "cpu"}
     train("oct_defn", tmp_path / "sgd.json", output_dir=tmp_path / "one", **options | one)
     two, one = (state(tmp_path / name / "checkpoint.pt")["network"] for name in ("two", "one"))

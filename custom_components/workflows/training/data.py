@@ -16,6 +16,7 @@ from custom_components.io.masks import read_photograph_label, read_scan_label
 from custom_components.io.photographs import read_photograph
 from custom_components.io.records import Case
 from custom_components.io.scans import read_scan
+from custom_components.io.stacks import IN_COLOUR
 from custom_components.labels import IGNORE, Modality
 from custom_components.transforms.base import Item
 
@@ -38,7 +39,7 @@ def labelled_data(*, sources: Any, modality: Modality, validation_fraction: floa
     """Every case of `sources`, after reading each picture and label once."""
     if optional and not sources:
         return Split([], [])
-    split = split_cases([item["case"] for item in checked_items(sources, modality)], validation_fraction)
+    split = split_cases(_checked_cases(sources, modality), validation_fraction)
     if not split.validation:
         logger.warning("No case could be held out, so the validation score is measured on training cases.")
         split.validation = split.train[:20]
@@ -46,6 +47,11 @@ def labelled_data(*, sources: Any, modality: Modality, validation_fraction: floa
 
 
 def checked_items(sources: Any, modality: Modality) -> list[Item]:
+    """The labelled cases of `sources` as a MONAI data list, with none held out."""
+    return [_item(case) for case in _checked_cases(sources, modality)]
+
+
+def _checked_cases(sources: Any, modality: Modality) -> list[Case]:
     """The labelled cases of `sources`, each once, or a UserError that names the faulty ones."""
     if not sources:
         raise UserError("No labelled data; give --dataset_dir a manifest, or a folder with images/ and labels/.")
@@ -59,7 +65,7 @@ def checked_items(sources: Any, modality: Modality) -> list[Item]:
         raise UserError(
             f"{len(faults)} of {len(cases)} cases cannot be trained on: {' | '.join(faults[:FAULTS_NAMED])}"
         )
-    return [_item(case) for case in cases]
+    return cases
 
 
 def split_cases(cases: Sequence[Case], fraction: float, *, pseudo: bool = False) -> Split:
@@ -100,8 +106,8 @@ def _fault(case: Case, modality: Modality) -> str | None:
     try:
         if modality == "oct":
             scan = read_scan(case)
-            if colour := next((doubt for doubt in scan.doubts if "colour" in doubt), None):
-                return f"{case.path}: {colour}; train an OCT bundle on grey B-scans."
+            if IN_COLOUR in scan.doubts:
+                return f"{case.path}: {IN_COLOUR}; train an OCT bundle on grey B-scans."
             label = read_scan_label(case, scan)
         else:
             label = read_photograph_label(case, read_photograph(case, min_side=64))

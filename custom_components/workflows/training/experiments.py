@@ -1,6 +1,7 @@
 """Jobs that are made of several runs. Each run resumes, so the same command resumes the job."""
 
 import gc
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from custom_components.io.files import atomic_path
 from custom_components.io.tables import write_table
 from custom_components.workflows.options import running_workflow
 from custom_components.workflows.ranks import join_ranks
+
+# `finalize` would part the ranks after the first stage.
+_NOT_FOR_STAGES = {"_meta_", "_workflow_", "run", "training", "finalize", "noisy_student", "rounds", "fine_tune"}
 
 
 def _run(job: str, files: Sequence[Path], options: Mapping[str, Any]) -> None:
@@ -41,15 +45,20 @@ def noisy_student_rounds(*, rounds: int, output_dir: str | Path, fine_tune: Mapp
         raise UserError(
             f"{folder / 'model.pt'}: the rounds would overwrite these weights; choose another --output_dir."
         )
-    base = workflow.config_root_path / "train.json"
-    defaults = ConfigParser.load_config_file(base)
-    options = {name: value for name, value in workflow.parser.get().items() if defaults.get(name, value) != value}
-    options = {name: value for name, value in options.items() if name not in ("run", "training")}
+    files = [workflow.config_root_path / "train.json"]
+    defaults = ConfigParser.load_config_file(files[0])
+    config = {name: value for name, value in workflow.parser.get().items() if name not in _NOT_FOR_STAGES}
+    options = {name: value for name, value in config.items() if defaults.get(name, value) != value}
+    if added := {name: value for name, value in config.items() if name not in defaults}:  # only a file can add ids
+        files.append(folder / "overlay.json")
+        folder.mkdir(parents=True, exist_ok=True)
+        with atomic_path(files[-1]) as temporary:
+            temporary.write_text(json.dumps(added, default=str))
     rows: list[dict[str, Any]] = []
 
     def stage(number: int, name: str, **changes: Any) -> Path:
         path = folder / f"round_{number}" / name
-        _run("training", [base], options | {"output_dir": path} | changes)
+        _run("training", files, options | {"output_dir": path} | changes)
         with join_ranks() as ranks:
             ranks.wait_for_all()
             rows.append({"round": number, "stage": name, "weights": str(path / "model.pt")} | _best_epoch(path))

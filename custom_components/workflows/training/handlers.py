@@ -1,7 +1,6 @@
 """What happens around each training step and epoch."""
 
 import math
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +16,11 @@ from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
 from custom_components.networks.runtime import run_network, to_device
 from custom_components.networks.weights import load_weights
-from custom_components.workflows.ranks import default_device
 from custom_components.workflows.training.run_folder import RunFolder
 
 WARM_UP = 0.04
 GRADIENT_LIMIT = 2.0
 STEPS_BETWEEN_CHECKS = 10  # reading the loss makes a GPU wait
-
-
-def start_training_group() -> None:
-    """Join the other processes of a torchrun launch. They may have to wait while the first labels a large pool."""
-    if torch.cuda.is_available():
-        torch.cuda.set_device(default_device())
-    if not distributed.is_initialized():
-        distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=timedelta(days=2))
 
 
 def prepare_network(*, network: nn.Module, weights: str | Path | None, device: torch.device | str) -> nn.Module:

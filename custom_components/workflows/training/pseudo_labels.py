@@ -1,7 +1,6 @@
 """Noisy Student's model-labelled data: teachers label a pool once, and the doubtful labels are dropped."""
 
 import copy
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -15,7 +14,6 @@ from torch import nn
 from tqdm import tqdm
 
 from custom_components.errors import UserError
-from custom_components.io.files import atomic_path
 from custom_components.io.records import Case
 from custom_components.io.tables import write_table
 from custom_components.networks.runtime import to_device
@@ -23,8 +21,9 @@ from custom_components.networks.weights import load_weights
 from custom_components.transforms.base import Item
 from custom_components.workflows import resume
 from custom_components.workflows.batch_inputs import list_items
+from custom_components.workflows.journal import Journal
 from custom_components.workflows.options import user_error_in
-from custom_components.workflows.ranks import join_ranks
+from custom_components.workflows.ranks import Ranks, join_ranks
 from custom_components.workflows.training.data import Split, person_of, split_cases
 from custom_components.workflows.training.run_folder import recipe_options
 from custom_components.workflows.writers import Writer
@@ -75,7 +74,7 @@ class PseudoLabeller:
         cases = [item["case"] for item in list_items(sources, self.writer.modality)]
         cases = [replace(case, cup_label=None, label_format=None) for case in cases if person_of(case) not in held_out]
         with join_ranks() as ranks:
-            rows = ranks.from_first(self._rows(cases, Path(folder)) if ranks.rank == 0 else [])
+            rows = self._rows(cases, Path(folder), ranks)
         kept = [
             replace(c, label=Path(folder, row["label"])) for c, row in zip(cases, rows, strict=True) if row["label"]
         ]
@@ -85,29 +84,36 @@ class PseudoLabeller:
         seen = [item for item in split.validation if person_of(item["case"]) in trained_on]
         return Split(split.train + seen, [item for item in split.validation if item not in seen])
 
-    def _rows(self, cases: list[Case], folder: Path) -> list[dict[str, Any]]:
+    def _rows(self, cases: list[Case], folder: Path, ranks: Ranks) -> list[dict[str, Any]]:
+        """Each rank labels its share of the cases that an earlier run did not get to."""
         if not self.teachers:
             raise UserError("Unlabelled data needs a teacher; give its model.pt as --teacher.")
         members = [load_weights(copy.deepcopy(self.network), path) for path in self.teachers]
-        files = [tuple(self.teachers), *(resume.watched_files(case, with_label=False)[0] for case in cases)]
-        key = [resume.fingerprint(group)[1] for group in files] + [resume.case_key("", case) for case in cases]
-        key += recipe_options().values()
-        cache = folder / "labels.json"
-        if cache.exists():
-            saved = json.loads(cache.read_text())
-            if saved["key"] != key:
-                raise UserError(
-                    f"{folder}: was made with another teacher, pool or options; choose another --output_dir."
-                )
-            return saved["rows"]
-        teacher = to_device(Ensemble(members), self.device).eval()
-        folder.mkdir(parents=True, exist_ok=True)
-        rows = [self._row(case, teacher, folder / f"{i:06}") for i, case in enumerate(tqdm(cases, desc="Labelling"))]
-        write_table(rows, folder / "labels.csv")
-        with atomic_path(cache) as temporary:
-            temporary.write_text(json.dumps({"key": key, "rows": rows}))
-        print(_summary(rows))
+        teacher, journal = to_device(Ensemble(members), self.device).eval(), Journal(folder, ranks.rank)
+        by_name = {f"{index:06}": case for index, case in enumerate(cases)}
+        if ranks.rank == 0:
+            self._claim(journal, folder, cases)
+        pending = ranks.from_first([name for name in by_name if not journal.get(name, "row")])
+        for name in tqdm(pending[ranks.rank :: ranks.size], desc="Labelling", disable=ranks.rank > 0 or not pending):
+            journal.set(name, "row", self._row(by_name[name], teacher, folder / name))
+        ranks.wait_for_all()
+        journal.load()
+        rows = [journal.get(name, "row") for name in by_name]
+        if ranks.rank == 0:
+            write_table(rows, folder / "labels.csv")
+            print(_summary(rows))
         return rows
+
+    def _claim(self, journal: Journal, folder: Path, cases: list[Case]) -> None:
+        files = [tuple(self.teachers), *(resume.watched_files(case, with_label=False)[0] for case in cases)]
+        contents = [resume.fingerprint(group)[1] for group in files]
+        key = resume.digest([contents, [resume.case_key("", case) for case in cases], recipe_options()])
+        folder.mkdir(parents=True, exist_ok=True)
+        journal.load()
+        if journal.get("pool", "key") not in (None, key):
+            raise UserError(f"{folder}: was made with another teacher, pool or options; choose another --output_dir.")
+        journal.set("pool", "key", key, at_merge=True)
+        journal.merge()
 
     def _row(self, case: Case, teacher: nn.Module, stem: Path) -> dict[str, Any]:
         row: dict[str, Any] = {"input": str(case.path), "label": None, "uncertainty": None, "dropped_because": None}

@@ -1,7 +1,5 @@
 """A training run's output folder: the best weights, the checkpoint that resumes it, and its history."""
 
-import hashlib
-import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,7 +33,7 @@ class RunFolder:
     def __init__(self, *, path: str | Path, data: Sequence[Item] = ()) -> None:
         self.path = Path(path)
         self.weights, self.checkpoint = self.path / "model.pt", self.path / "checkpoint.pt"
-        self.recipe = recipe_options() | {"the training files": _digest([_stamp(item) for item in data])}
+        self.recipe = recipe_options() | {"the training files": resume.digest(map(_stamp, data))}
         self.history: list[dict[str, Any]] = []
 
     @property
@@ -89,14 +87,11 @@ def recipe_options() -> dict[str, str]:
     """Digests of the running config's ids that shape the result."""
     workflow = running_workflow()
     config = workflow.parser.get() if workflow else {}
-    return {name: _digest(value) for name, value in config.items() if name not in FREE_TO_CHANGE and "_dir" not in name}
+    names = [name for name in config if name not in FREE_TO_CHANGE and "_dir" not in name]
+    return {name: resume.digest([config[name]]) for name in names}
 
 
 def _stamp(item: Item) -> list[str]:
     case = case_of(item)
     contents = [resume.fingerprint(files)[1] for files in resume.watched_files(case, with_label=True)]
     return [resume.case_key("", case), *contents]
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, default=str, sort_keys=True).encode()).hexdigest()[:16]
