@@ -5,24 +5,36 @@ import contextlib
 import logging
 import sys
 import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 
+from benchmarks.agreement import agreement
 from benchmarks.commands import commands, scaling
+from benchmarks.compiling import compiling
 from benchmarks.devices import devices
 from benchmarks.papers import defn, distances, fundus, training
 from benchmarks.readers import readers
-from benchmarks.timing import ON_GPU, hardware
+from benchmarks.timing import ON_GPU, Row, hardware
 
-GROUPS = {group.__name__: group for group in (defn, fundus, training, distances, commands, scaling, readers, devices)}
-DEFAULT = ["defn", "fundus", "training", "devices"] if ON_GPU else [name for name in GROUPS if name != "devices"]
+GROUPS: dict[str, Callable[..., Iterator[Row]]] = {
+    group.__name__: group
+    for group in (defn, fundus, training, distances, commands, scaling, readers, agreement, devices, compiling)
+}
+ON_CPU = ["defn", "fundus", "training", "distances", "commands", "scaling", "readers", "agreement"]
+DEFAULT = ["defn", "fundus", "training", "agreement", "devices"] if ON_GPU else ON_CPU
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=DEFAULT, help=f"default: {' '.join(DEFAULT)}")
-    names, table = parser.parse_args().only, sys.stdout
+    for modality in ("oct", "fundus"):
+        parser.add_argument(f"--{modality}", nargs="+", type=Path, metavar="MANIFEST", help="labelled, for agreement")
+    arguments, table = parser.parse_args(), sys.stdout
+    GROUPS["agreement"] = partial(agreement, arguments.oct, arguments.fundus)
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
     print(f"{hardware()}\n\n| job | ours | baseline | result |\n| --- | --- | --- | --- |")
     with contextlib.redirect_stdout(sys.stderr):
-        for name in names:
+        for name in arguments.only:
             for row in GROUPS[name]():
                 print(f"| {row.job} | {row.ours} | {row.baseline} | {row.result} |", file=table, flush=True)

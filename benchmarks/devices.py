@@ -11,7 +11,7 @@ from benchmarks.timing import DEVICE, Row
 from custom_components.workflows.bundles import bundles_folder, run_bundle
 
 
-def _column_means(path: Path, prefix: str) -> dict[str, float]:
+def column_means(path: Path, prefix: str) -> dict[str, float]:
     with path.open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     columns = {name: [float(row[name]) for row in rows if row[name]] for name in rows[0] if name.startswith(prefix)}
@@ -27,9 +27,7 @@ def devices() -> Iterator[Row]:
             brief = {"epochs": 1, "steps_per_epoch": 3, "weights": root / "models/model.pt", "num_workers": 0}
             run("training", config_file=str(root / "configs/train.json"), output_dir=trained, **options, **brief)
             run_bundle(bundle, "evaluation", output_dir=scored, **options)
-            results.append(
-                _column_means(trained / "history.csv", "loss") | _column_means(scored / "results.csv", "dice")
-            )
+            results.append(column_means(trained / "history.csv", "loss") | column_means(scored / "results.csv", "dice"))
         ours, on_cpu = results
         for name, value in ours.items():
             yield Row(f"{bundle}, {name}, {DEVICE} against CPU", f"{value:.4f}", f"{on_cpu[name]:.4f}")

@@ -44,7 +44,7 @@ def defn() -> Iterator[Row]:
     steps = [
         partial(step, run, torch.optim.AdamW(net.parameters())) for run, net in zip(passes, (ours, plain), strict=True)
     ]
-    yield faster("paper DEFN, training step, 96³", *(seconds(run, repeats=repeats, warm_up=ON_GPU) for run in steps))
+    yield faster("paper DEFN, training step, 96³", *(seconds(run, repeats=repeats) for run in steps))
 
     windows = math.prod(max(math.ceil((side - 96) / 72), 0) + 1 for side in (49, 496, 512))
     whole = seconds(partial(_infer, "oct_defn", scans(49)))
