@@ -74,7 +74,7 @@ class DWCLoss(nn.Module):
         """The loss of (batch, class, *space) logits against a (batch, 1, *space) label map."""
         pair = Comparison(logits, label, self.class_weights)
         values = torch.stack([term(pair) for term in self.terms.values()])
-        loss = values @ self.to(values.device).table[self.stage]
+        loss = values @ self.to(values.device).table[self.stage[None]][0]  # a scalar index would make a GPU wait
         if self.training and torch.is_grad_enabled() and len(self.thresholds):
             self._advance(values.detach().sum())
         return loss

@@ -41,8 +41,8 @@ def draw_plate(random: Random, defect: Defect) -> Plate:
         height, reach = random.uniform(0.8, 1) * defect.crest_um, radius + defect.nose_um * random.uniform(0.6, 1)
         return Plate(0, height, reach, random.uniform(15, 50), random.normal(0, 0.1), *style)
     height, slope = defect.crest_um + random.uniform(90, 450), random.normal(0, 0.1)
-    size = random.uniform(50, 120 + radius * 0.6), random.uniform(12, 70)
-    return Plate(random.normal(0, 50), height, *size, slope, *style)
+    reach, half_thickness = random.uniform(50, 120 + radius * 0.6), random.uniform(12, 70)
+    return Plate(random.normal(0, 50), height, reach, half_thickness, slope, *style)
 
 
 def paint_plate(bscan: BScan, plate: Plate, column: float, across_um: float, random: Random) -> None:

@@ -4,6 +4,7 @@ from torch.nn import functional as F
 
 from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
+from custom_components.losses import DWCLoss
 from custom_components.networks import DEFN, FuGH, FundusNet, runtime
 from custom_components.networks.layers import InstanceNorm
 from custom_components.networks.weights import load_weights, save_weights
@@ -146,3 +147,11 @@ def test_wrong_weights_are_an_error(tmp_path, write, message):
     write(tmp_path / "model.pt")
     with pytest.raises(UserError, match=message):
         load_weights(DEFN(), tmp_path / "model.pt")
+
+
+@pytest.mark.parametrize("preset", ["compact", "paper"])
+def test_a_training_step_stays_on_its_device(preset):
+    """The meta device, like a GPU, refuses to mix its tensors with the CPU's. It also refuses to be read."""
+    network, label = runtime.to_device(DEFN(preset=preset), "meta"), torch.zeros(1, 1, 8, 32, 48, dtype=torch.uint8)
+    DWCLoss(class_weights=[1, 1, 2, 1])(network(label.float().to("meta")), label.to("meta")).backward()
+    assert network.head.weight.grad.is_meta
