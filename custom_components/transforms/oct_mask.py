@@ -36,7 +36,7 @@ class ScanMaskd(Transform):
         review_above: float = 0.12,
         refuse_above: float = 0.35,
         holes: bool = True,
-        stray_hole_above: float = 0.003,
+        stray_hole_above: float = 0.0003,
     ) -> None:
         self.review_above, self.refuse_above = review_above, refuse_above
         self.holes, self.stray_hole_above = holes, stray_hole_above

@@ -199,3 +199,19 @@ def test_a_larger_stray_label_does_not_hide_a_covered_hole():
     mask[0, 52:130, 100:120] = HOLE
     mask[:, :30, :70] = mask[1, :30, 100:] = HOLE
     assert measure_scan(mask, Scan(mask, Spacing(4, 10, 100))).columns["hole"] == "yes"
+
+
+@pytest.mark.parametrize(("bed", "doubted"), [(30, True), (55, False)])
+def test_a_deep_cleft_is_reviewed_and_a_pit_is_not(bed, doubted):
+    mask = slab()[None]
+    mask[:, : 140 - bed, 105:125] = BACKGROUND
+    measured = measure_scan(mask, Scan(mask, Spacing(4, 10)))
+    assert measured.columns["hole"] == "no" and any("cleft" in doubt for doubt in measured.doubts) == doubted
+
+
+@pytest.mark.parametrize(("left", "doubted"), [(6, True), (190, True), (40, False)])
+def test_a_hole_at_the_edge_of_its_bscan_is_reviewed(left, doubted):
+    mask = slab()[None]
+    mask[:, 40:130, left : left + 34] = HOLE
+    measured = measure_scan(mask, Scan(mask, Spacing(4, 10)))
+    assert measured.columns["hole"] == "yes" and any("edge" in doubt for doubt in measured.doubts) == doubted
