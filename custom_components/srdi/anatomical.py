@@ -83,9 +83,10 @@ def inject_anatomical(bscan: BScan, defect: Defect, column: float, across_um: fl
 
 def _cysts(ring: CystRing, beyond: np.ndarray, rise: np.ndarray, level: np.ndarray, angle: np.ndarray) -> np.ndarray:
     cells = np.arange(len(ring.walls_um))
-    outwards = (beyond - ring.slant * rise) * (1 + 0.25 * np.cos(angle + ring.phases[0]))
+    outwards = (beyond - ring.slant * rise) * single(1 + 0.25 * np.cos(angle + ring.phases[0]))
     found = np.zeros(beyond.shape, bool)
-    near = (outwards > ring.walls_um[0]) & (outwards < ring.walls_um[-1]) & (abs(level - ring.level) < 0.32)
+    inner, outer = single(ring.walls_um[[0, -1]])
+    near = (outwards > inner) & (outwards < outer) & (abs(level - ring.level) < 0.32)
     position = np.interp(outwards[near], ring.walls_um, cells)
     cell = np.minimum(position.astype(int), len(cells) - 2)
     around = np.abs(np.sin(5.3 * np.broadcast_to(angle, near.shape)[near] + ring.phases[cell])) ** 0.3

@@ -103,6 +103,7 @@ def test_worker_processes_make_the_same_batches(data, tmp_path):
 
 def test_a_fault_in_making_a_batch_stops_the_run(data, tmp_path, monkeypatch):
     make = Batches.__getitem__
+    monkeypatch.setattr(os, "cpu_count", lambda: 4)  # enough for a thread to make them
     monkeypatch.setattr(Batches, "__getitem__", lambda self, step: make(self, step) if step % 2 == 0 else 1 / 0)
     with pytest.raises(RuntimeError):
         train("oct_srdi", dataset_dir=data["oct"], output_dir=tmp_path, **SMALL_PATCHES)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from monai.data import Dataset
@@ -104,15 +105,24 @@ class LoaderAhead(DataLoader):
 def training_loader(
     *, batches: Batches, steps: int, device: torch.device | str, num_workers: int | None = None
 ) -> DataLoader:
-    """Makes batches beside the training step: in a thread, or in `num_workers` spawned processes.
+    """Makes batches beside the training step where the cores allow: in a thread, or in `num_workers` spawned processes.
 
     By default a CPU, whose cores the network needs, gets none, and a GPU as many as the cores and their copies of the
     cache allow.
     """
     if num_workers is None:
         num_workers = 0 if torch.device(device).type == "cpu" else _affordable_workers(batches.dataset)
+    _use_one_opencv_thread()
     workers: dict[str, Any] = {"multiprocessing_context": "spawn", "persistent_workers": True} if num_workers else {}
-    return LoaderAhead(batches, batch_size=None, sampler=Steps(steps), num_workers=num_workers, **workers)
+    workers |= {"num_workers": num_workers, "worker_init_fn": _use_one_opencv_thread}
+    # With two cores, a thread stalls the network's own for longer than making the batch between steps takes.
+    loader = LoaderAhead if (os.cpu_count() or 1) > 2 else DataLoader
+    return loader(batches, batch_size=None, sampler=Steps(steps), **workers)
+
+
+def _use_one_opencv_thread(worker: int = 0) -> None:
+    """On small patches more threads are no faster, and spin on the network's cores."""
+    cv2.setNumThreads(1)
 
 
 def _affordable_workers(dataset: Dataset) -> int:
