@@ -75,7 +75,7 @@ def fundus() -> Iterator[Row]:
 
 
 def training() -> Iterator[Row]:
-    steps = 100 if ON_GPU else 20
+    steps = 100 if ON_GPU else 10
     for bundle in ("oct_srdi", "oct_defn", "fundus_teacher", "fundus_student"):
         parser = ConfigParser()
         parser.read_config(bundles_folder() / bundle / "configs/train.json")
@@ -92,8 +92,10 @@ def training() -> Iterator[Row]:
             trainer.run()
 
         epoch(in_memory)
-        times = [seconds(partial(epoch, batches), repeats=1, warm_up=False) / steps for batches in (loader, in_memory)]
-        yield slower(f"{bundle} training step, against batches in memory", *times)
+        jobs = (partial(epoch, loader), partial(epoch, in_memory))
+        # In turns, since a shared machine's speed drifts by more than the two differ.
+        times = [[seconds(job, repeats=1, warm_up=False) / steps for job in jobs] for _ in range(5)]
+        yield slower(f"{bundle} training step, against batches in memory", *np.median(times, axis=0))
 
 
 def distances() -> Iterator[Row]:
