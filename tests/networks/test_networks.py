@@ -4,7 +4,6 @@ from torch.nn import functional as F
 
 from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
-from custom_components.losses import DWCLoss
 from custom_components.networks import DEFN, FuGH, FundusNet, runtime
 from custom_components.networks.layers import InstanceNorm
 from custom_components.networks.weights import load_weights, save_weights
