@@ -175,14 +175,16 @@ def test_two_processes_share_the_labelling_through_two_rounds(data, pool, tmp_pa
 def test_rounds_alternate_student_and_teacher_and_resume(data, pool, tmp_path):
     options = {"dataset_dir": data["fundus"], "unlabelled_dir": pool, "weights": shipped("fundus_teacher")}
     options |= {"output_dir": tmp_path, "learning_rate": 1e-6, "fine_tune": {"learning_rate": 1e-7}, "batch_size": 8}
-    (tmp_path / "own.json").write_text('{"own_decay": 0.25, "optimizer#weight_decay": "@own_decay"}')
-    train("fundus_student", tmp_path / "own.json", "rounds.json", **options)
+    overlay, text = tmp_path / "overlay.json", '{"own_decay": 0.25, "optimizer#weight_decay": "@own_decay"}'
+    overlay.write_text(text)
+    train("fundus_student", overlay, "rounds.json", **options)
+    assert overlay.read_text() == text
     assert state(tmp_path / "round_1/teacher/checkpoint.pt")["optimizer"]["param_groups"][0]["weight_decay"] == 0.25
     stages = [(row["round"], row["stage"]) for row in rows_of(tmp_path / "rounds.csv")]
     assert stages == [("1", "student"), ("1", "teacher"), ("2", "student")]
     assert same_weights(state(tmp_path / "model.pt"), state(tmp_path / "round_2/student/model.pt"))
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("checkpoint.pt")}
-    train("fundus_student", tmp_path / "own.json", "rounds.json", **options)
+    train("fundus_student", overlay, "rounds.json", **options)
     assert written == {path: path.stat().st_mtime_ns for path in written}
 
 

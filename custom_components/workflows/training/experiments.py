@@ -10,7 +10,7 @@ import torch
 from monai.bundle import ConfigParser, run
 
 from custom_components.errors import UserError
-from custom_components.io.files import atomic_path
+from custom_components.io.files import STATE_FOLDER, atomic_path
 from custom_components.io.tables import write_table
 from custom_components.workflows.options import running_workflow
 from custom_components.workflows.ranks import join_ranks
@@ -50,8 +50,8 @@ def noisy_student_rounds(*, rounds: int, output_dir: str | Path, fine_tune: Mapp
     config = {name: value for name, value in workflow.parser.get().items() if name not in _NOT_FOR_STAGES}
     options = {name: value for name, value in config.items() if defaults.get(name, value) != value}
     if added := {name: value for name, value in config.items() if name not in defaults}:  # only a file can add ids
-        files.append(folder / "overlay.json")
-        folder.mkdir(parents=True, exist_ok=True)
+        files.append(folder / STATE_FOLDER / "overlay.json")
+        files[-1].parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(files[-1]) as temporary:
             temporary.write_text(json.dumps(added, default=str))
     rows: list[dict[str, Any]] = []
