@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from custom_components import __version__
-from custom_components.errors import UserError
+from custom_components.errors import UserError, print_any_name
 from custom_components.workflows.bundles import BUNDLES, bundles_folder, run_bundle
 
 _EXAMPLES = """examples:
@@ -23,6 +23,7 @@ _BATCH_NOTE = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    print_any_name()
     options = vars(_parser().parse_args(arguments))
     try:
         options.pop("action")(**options)
@@ -125,13 +126,17 @@ def _demo(output: Path) -> None:
 
 
 def _inventory(source: Path, modality: Any, output: Path) -> None:
-    from custom_components.io.inventory import inventory
-    from custom_components.io.tables import write_table
+    from custom_components.io.inventory import COLUMNS, inventory
+    from custom_components.io.tables import has_header, write_table
+    from custom_components.storage.owned_folder import OwnedFolder
 
     if output.suffix.lower() != ".csv" or output.resolve() in (source.resolve(), source.resolve() / "manifest.csv"):
         raise UserError(f"{output}: the inventory needs a CSV file of its own; name one with -o.")
-    rows = list(inventory(source, modality))
-    write_table(rows, output)
+    with OwnedFolder(output.parent, f"inventory/{output.name}").locked() as folder:
+        folder.claim([output.name], from_first_release=has_header(output, COLUMNS))
+        rows = list(inventory(source, modality))
+        with folder.writing() as staging:
+            write_table(rows, staging / output.name)
     print(f"{output} lists {len(rows)} inputs; {sum(row['status'] == 'failed' for row in rows)} cannot be read.")
 
 

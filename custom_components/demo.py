@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from custom_components.io.files import holds_results
 from custom_components.workflows.bundles import run_bundle
 
 _SHAPE = (49, 496, 512)
@@ -12,19 +13,20 @@ def run_demo(output_dir: Path) -> None:
     import skimage.data
     from PIL import Image
 
-    from custom_components.io.files import atomic_path
     from custom_components.srdi.phantom import make_phantom
+    from custom_components.storage.owned_folder import OwnedFolder
 
     photograph, volume = output_dir / "inputs" / "retina.png", output_dir / "inputs" / "phantom.tif"
-    print("A fundus photograph (scikit-image's, CC0):")
-    with atomic_path(photograph) as path:
-        Image.fromarray(skimage.data.retina()).save(path, compress_level=1)
-    run_bundle("fundus_student", "inference", dataset_dir=photograph, output_dir=output_dir / "fundus", eye="left")
-
-    print("A synthetic OCT scan with a macular hole:")
     scan = make_phantom(shape=_SHAPE).scan
-    first, *others = map(Image.fromarray, scan.pixels)
-    with atomic_path(volume) as path:
-        first.save(path, save_all=True, append_images=others)
+    with OwnedFolder(output_dir / "inputs", "demo").locked() as inputs:
+        inputs.claim([photograph.name, volume.name], from_first_release=holds_results(output_dir / "fundus"))
+        with inputs.writing() as staging:
+            Image.fromarray(skimage.data.retina()).save(staging / photograph.name, compress_level=1)
+            first, *others = map(Image.fromarray, scan.pixels)
+            first.save(staging / volume.name, save_all=True, append_images=others)
+
+    print("A fundus photograph (scikit-image's, CC0):")
+    run_bundle("fundus_student", "inference", dataset_dir=photograph, output_dir=output_dir / "fundus", eye="left")
+    print("A synthetic OCT scan with a macular hole:")
     stated = {"spacing_um": scan.spacing, "eye": scan.eye, "order": scan.order}
     run_bundle("oct_defn", "inference", dataset_dir=volume, output_dir=output_dir / "oct", **stated)

@@ -14,13 +14,15 @@ from custom_components.evaluation.figures import figures_of
 from custom_components.evaluation.paired import PairedTest, holm, paired_tests
 from custom_components.evaluation.runs import ALL_CLASSES, CASE_MEASURES, MLD_ERROR, Runs, read_runs
 from custom_components.evaluation.scores import score_column
-from custom_components.io.tables import write_table
+from custom_components.io.tables import has_header, write_table
+from custom_components.storage.owned_folder import OwnedFolder
 
 Table = list[dict[str, Any]]
 
 SCORE_TABLE_COLUMNS = ("set", "class", "variant", "metric", "unit", "mean", "sd", "n", "missing")
 TEST_COLUMNS = ("set", "first", "second", *(field.name for field in fields(PairedTest)), "p_holm")
 
+_FILES = ("comparison.md", "comparison.csv", "figures.csv", "paired_tests.csv", "box_plots.png")
 _HEADINGS = {"iou": "IoU", "dice": "Dice", "assd": "ASSD", "hd": "HD", "hd95": "HD95", "rand": "AdjRand"}
 # The page and the plots show these; the CSV files have everything.
 _HEADLINES = ("dice_", "hd95_all", "vcdr_error", MLD_ERROR, "hole_found")
@@ -52,14 +54,16 @@ def write_comparison(tables: Mapping[str, Path | str], output_dir: Path | str) -
         scores += own_scores
         figures += own_figures
         tests += own_tests
-    write_table(scores, output_dir / "comparison.csv", columns=SCORE_TABLE_COLUMNS)
-    write_table(figures, output_dir / "figures.csv")
-    write_table(tests, output_dir / "paired_tests.csv", columns=TEST_COLUMNS)
-    (output_dir / "box_plots.png").unlink(missing_ok=True)
-    if panels := _panels(sets):
-        plots.write_box_plots(panels, output_dir / "box_plots.png")
-        blocks.append("## Scores per case\n\n![Box plots](box_plots.png)")
-    markdown.write_blocks(blocks, output_dir / "comparison.md")
+    with OwnedFolder(output_dir, "comparison").locked() as folder:
+        folder.claim(_FILES, from_first_release=has_header(output_dir / "comparison.csv", SCORE_TABLE_COLUMNS))
+        with folder.writing(in_place_of=_FILES) as staging:
+            write_table(scores, staging / "comparison.csv", columns=SCORE_TABLE_COLUMNS)
+            write_table(figures, staging / "figures.csv")
+            write_table(tests, staging / "paired_tests.csv", columns=TEST_COLUMNS)
+            if panels := _panels(sets):
+                plots.write_box_plots(panels, staging / "box_plots.png")
+                blocks.append("## Scores per case\n\n![Box plots](box_plots.png)")
+            markdown.write_blocks(blocks, staging / "comparison.md")
     return output_dir / "comparison.md"
 
 

@@ -30,7 +30,7 @@ def write_summary(rows: Iterable[Row], modality: Modality, output_dir: Path | st
         rows: One per case: its results.csv row with `set` and the manifest's other columns, merged with
             `score_case`'s columns where it has a label. Numbers may be text.
         modality: Chooses the clinical figures.
-        output_dir: Where the files go.
+        output_dir: An empty folder.
 
     Returns:
         The rows of summary.csv.
@@ -44,9 +44,6 @@ def write_summary(rows: Iterable[Row], modality: Modality, output_dir: Path | st
     table = [{"set": cases.name, **figure.columns()} for cases, own in figures for figure in own]
     write_table(table, output_dir / "summary.csv", columns=("set", *FIGURE_COLUMNS))
 
-    # An earlier run's plot must not pass for this one's.
-    for name in (*_PICTURES, "roc.csv"):
-        (output_dir / name).unlink(missing_ok=True)
     _write_plots(sets, modality, output_dir)
 
     blocks = ["# Evaluation", _METHOD]

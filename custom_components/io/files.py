@@ -12,7 +12,7 @@ from custom_components.errors import UserError
 PICTURES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".jp2", ".webp", ".ppm", ".pgm"})
 VOLUMES = frozenset({".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd"})
 DICOM = frozenset({".dcm", ".dicom", ".ima"})
-STATE_FOLDER = ".retina-bundles"  # marks an output folder
+STATE_FOLDER = ".retina-bundles"  # our records in a folder that we write to
 
 _SYSTEM_NAMES = frozenset(
     {"__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found", "dicomdir", "thumbs.db"}
@@ -61,6 +61,11 @@ def named(paths: Iterable[Path], *names: str) -> Path | None:
     """The path that has the earliest of these lower-case names, in any letter case."""
     found = {path.name.lower(): path for path in paths if path.name.lower() in names}
     return next((found[name] for name in names if name in found), None)
+
+
+def holds_results(folder: Path) -> bool:
+    """Whether a batch has written to the folder. Other jobs keep their records a level deeper."""
+    return (folder / STATE_FOLDER / "journal.jsonl").is_file()
 
 
 def first_bytes(path: Path, count: int) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from custom_components.io.files import atomic_path
+from custom_components.io.files import atomic_path, first_bytes
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -31,6 +31,12 @@ def write_table(rows: Iterable[Mapping[str, Any]], path: Path | str, *, columns:
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))
         writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+
+
+def has_header(path: Path, columns: Sequence[str]) -> bool:
+    """Whether the file starts as `write_table` starts it."""
+    header = ",".join(columns).encode() + b"\r\n"
+    return first_bytes(path, len(header)) == header
 
 
 def _cell(value: Any) -> str:

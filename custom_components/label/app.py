@@ -21,9 +21,9 @@ from custom_components.io.files import VOLUMES, suffix
 from custom_components.io.masks import write_photograph_mask, write_scan_mask
 from custom_components.label.study import ServedBundle
 from custom_components.labels import CLASS_NAMES
+from custom_components.storage.digests import file_digest
 from custom_components.workflows.bundles import bundles_folder
 from custom_components.workflows.one_item import infer_item
-from custom_components.workflows.resume import file_digest
 
 SERVED = ("oct_defn", "fundus_teacher", "fundus_student")
 FINE_TUNING = {"max_epochs": 4, "steps_per_epoch": 25, "learning_rate": 0.0005, "val_split": 0.2, "seed": 0}

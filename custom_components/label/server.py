@@ -61,11 +61,12 @@ def _check_port(port: int) -> None:
 
 def _write_main(app_dir: Path) -> None:
     main = app_dir / "main.py"
-    # Fine-tuning replaces BUNDLE/model.pt here, so the folder must hold nothing of the user's.
+    # MONAI Label writes here too, so the folder must hold nothing of the user's.
     if app_dir.exists() and not (app_dir.is_dir() and (_MAIN in _text(main) or not any(app_dir.iterdir()))):
         raise UserError(f"{app_dir}: it holds other files; choose a new folder with -o.")
     app_dir.mkdir(parents=True, exist_ok=True)
-    main.write_text(_MAIN)
+    if not main.exists():
+        main.write_text(_MAIN)
 
 
 def _text(path: Path) -> str:

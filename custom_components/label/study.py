@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from custom_components.errors import UserError
-from custom_components.io.files import atomic_path, named, visible_files
+from custom_components.io.files import named, visible_files
 from custom_components.io.inventory import is_photograph
 from custom_components.io.records import Case
 from custom_components.io.tables import write_table
 from custom_components.labels import Modality
+from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.workflows.batch_inputs import list_items
 from custom_components.workflows.bundles import bundles_folder, run_bundle
 
@@ -60,8 +61,8 @@ class ServedBundle:
         write_table(rows, run / "manifest.csv")
         paths = {"dataset_dir": run / "manifest.csv", "output_dir": run, "weights": self.weights}
         run_bundle(self.name, "training", logging_file=False, **paths, **options)
-        with atomic_path(self.own_weights) as temporary:
-            shutil.copyfile(run / "model.pt", temporary)
+        with OwnedFolder(self.folder, "label").locked() as folder, folder.writing() as staging:
+            shutil.copyfile(run / "model.pt", staging / self.own_weights.name)
         return run
 
 

@@ -1,25 +1,38 @@
 """Reading and writing `model.pt`: a bare state dict."""
 
+import io
 import pickle
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
 
 from custom_components.errors import UserError
-from custom_components.io.files import atomic_path
 
 
-def load_weights(network: nn.Module, path: str | Path) -> nn.Module:
-    """Fill every parameter of `network` from `path`, or raise UserError."""
+def load_tensors(path: str | Path) -> Any:
+    """What a PyTorch file holds, on the CPU and without running code from it."""
     if not Path(path).is_file():
         raise UserError(f"{path}: no such weights file; give the model.pt that training wrote.")
     try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
+        return torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, OSError) as error:
         raise UserError(
             f"{path}: damaged, or not a PyTorch state dict; give the model.pt that training wrote."
         ) from error
+
+
+def save_tensors(content: dict[str, Any], path: Path) -> None:
+    """The same content gives the same bytes under any name, and a full disk gives an OSError."""
+    buffer = io.BytesIO()
+    torch.save(content, buffer)
+    path.write_bytes(buffer.getbuffer())
+
+
+def load_weights(network: nn.Module, path: str | Path) -> nn.Module:
+    """Fill every parameter of `network` from `path`, or raise UserError."""
+    state = load_tensors(path)
     found = {key: getattr(value, "shape", None) for key, value in state.items()} if isinstance(state, dict) else {}
     expected = {key: value.shape for key, value in network.state_dict().items()}
     if wrong := sorted(str(key) for key in found.keys() | expected.keys() if found.get(key) != expected.get(key)):
@@ -31,9 +44,9 @@ def load_weights(network: nn.Module, path: str | Path) -> nn.Module:
     return network
 
 
-def save_weights(network: nn.Module, path: Path) -> None:
-    """Write the state dict, with the kernels in half precision to halve the file."""
-    state = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
-    state |= {key: value.half() for key, value in state.items() if value.ndim > 2 and value.is_floating_point()}
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        torch.save(state, file)
+def compact_state(network: nn.Module) -> dict[str, torch.Tensor]:
+    """A copy of the state dict, with the kernels in half precision to halve the file."""
+    state = {
+        key: value.cpu().clone(memory_format=torch.contiguous_format) for key, value in network.state_dict().items()
+    }
+    return state | {key: value.half() for key, value in state.items() if value.ndim > 2 and value.is_floating_point()}

@@ -70,7 +70,7 @@ class BatchEvaluator(Evaluator):
         cases = [item["case"] for item in self.dataset.data]
         if not cases:
             raise UserError("No inputs were named; give a file, a folder or a CSV manifest as --dataset_dir.")
-        with _naming_disk_faults(), join_ranks() as ranks, self.results.open(cases, ranks) as tasks:
+        with join_ranks() as ranks, self.results.open(cases, ranks) as tasks:
             if not tasks:
                 return
             self._saving: deque[Future] = deque()
@@ -160,14 +160,3 @@ def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _naming_disk_faults() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(
-            f"{error.filename or 'The output folder'}: {error.strerror or error}; close any program that has it open, "
-            "or choose an --output_dir that can be written. The same command then resumes."
-        ) from error

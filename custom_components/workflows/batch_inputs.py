@@ -11,18 +11,16 @@ from typing import Any
 
 from custom_components.errors import UserError
 from custom_components.io.cases import list_cases
-from custom_components.io.files import STATE_FOLDER, suffix
+from custom_components.io.files import STATE_FOLDER, holds_results, suffix
 from custom_components.io.records import Case
-from custom_components.io.sheets import SHEETS
 from custom_components.labels import Modality
+from custom_components.storage.owned_folder import KEPT_COPIES
 from custom_components.workflows.batch_options import read_eye, read_order, read_spacing
 
 MASKS, OVERLAYS, REPORTS, ASSETS, DICOM_SEG = "masks", "overlays", "reports", "assets", "dicom_seg"
-OWN_FOLDERS = (MASKS, OVERLAYS, REPORTS, ASSETS, DICOM_SEG, STATE_FOLDER)
-OWN_FILES = (
-    *("results.csv", "etdrs.csv", "review.html", "index.html"),
-    *("summary.csv", "summary.md", "roc.csv", "roc.png", "box_plots.png", "bland_altman.png"),
-)
+OWN_FOLDERS = (MASKS, OVERLAYS, REPORTS, ASSETS, DICOM_SEG, KEPT_COPIES, STATE_FOLDER)
+SUMMARY_FILES = ("summary.csv", "summary.md", "roc.csv", "roc.png", "box_plots.png", "bland_altman.png")
+OWN_FILES = ("results.csv", "etdrs.csv", "review.html", "index.html", *SUMMARY_FILES)
 _MAX_NAME_BYTES = 150
 _UNSAFE = re.compile(r'[<>:"|?*#%~\x00-\x1f]')
 
@@ -50,12 +48,10 @@ def _without_outputs(cases: list[Case]) -> list[Case]:
     def is_output(folder: Path, source: Path) -> bool:
         if folder == source or not folder.is_relative_to(source):
             return False
-        return (
-            (folder.parent / STATE_FOLDER).is_dir() and folder.name in OWN_FOLDERS or is_output(folder.parent, source)
-        )
+        return folder.name in OWN_FOLDERS and holds_results(folder.parent) or is_output(folder.parent, source)
 
     def is_beside_results(path: Path) -> bool:
-        return path.name in OWN_FILES and (path.parent / STATE_FOLDER).is_dir()
+        return path.name in OWN_FILES and holds_results(path.parent)
 
     return [
         case
@@ -63,21 +59,6 @@ def _without_outputs(cases: list[Case]) -> list[Case]:
         if not is_output(case.path if case.path.name in OWN_FOLDERS else case.path.parent, Path(case.source))
         and not is_beside_results(case.path)
     ]
-
-
-def set_names(cases: Iterable[Case]) -> dict[str, str]:
-    """For each source, the shortest ending of its path that tells it from the others."""
-    places = {source: _place(Path(source)) for source in {case.source for case in cases}}
-    distinct = set(places.values())
-    length = next(n for n in count(1) if len({place.parts[-n:] for place in distinct}) == len(distinct))
-    return {source: "/".join(place.parts[-length:]).lstrip("/") for source, place in places.items()}
-
-
-def _place(source: Path) -> Path:
-    """A folder stands for its manifest.csv and for the loose files in it."""
-    source = source.resolve()
-    is_named_list = suffix(source) in {*SHEETS, ".json"} and source.stem.lower() != "manifest"
-    return source if source.is_dir() else source.with_suffix("") if is_named_list else source.parent
 
 
 def case_ids(cases: Iterable[Case], sets: dict[str, str]) -> Iterator[str]:
@@ -89,10 +70,10 @@ def case_ids(cases: Iterable[Case], sets: dict[str, str]) -> Iterator[str]:
         yield json.dumps([*identity, seen[identity]])
 
 
-def free_stem(case: Case, set_name: str, taken: set[str]) -> str:
-    """A relative path without suffix that mirrors the case's name. Adds it to `taken`, which ignores letter case."""
+def free_stem(case: Case, title: str, set_name: str, taken: set[str]) -> str:
+    """A relative path without suffix that mirrors the case's title. Adds it to `taken`, which ignores letter case."""
     ending = suffix(case.path) if not case.path.is_dir() else ""
-    name = case.name[: -len(ending)] if ending and case.name.lower().endswith(ending) else case.name
+    name = title[: -len(ending)] if ending and title.lower().endswith(ending) else title
     name = name if name.startswith(f"{set_name}/") else f"{set_name}/{name}"
     parts = [_UNSAFE.sub("_", part).strip(". ") for part in re.split(r"[\\/]", name)]
     kept = [part.encode(errors="replace")[:_MAX_NAME_BYTES].decode(errors="ignore") for part in parts if part]

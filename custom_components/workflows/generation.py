@@ -1,6 +1,7 @@
 """Writes an expanded, injected data set that `oct_defn` trains on."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,16 @@ import numpy as np
 from monai.transforms import Compose
 from tqdm import tqdm
 
-from custom_components.errors import UserError
-from custom_components.io.files import atomic_path
 from custom_components.io.masks import write_scan_mask
 from custom_components.io.records import Scan, Spacing
 from custom_components.io.tables import write_table
 from custom_components.labels import EDEMA, HOLE, IGNORE
+from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.transforms.base import Item
 
-MARKER = ".generated"
+MANIFEST, SHEET = "manifest.csv", "contact_sheet.png"
+FIRST_RELEASE_MARKER = ".generated"
+_FIRST_RELEASE_SCAN = re.compile(r"(images|labels)/srdi_\d+_\d+\.(png|nii\.gz)")
 TILE, TILES_ACROSS, MOST_TILES = (384, 192), 4, 32
 OUTLINES = {EDEMA: (255, 140, 0), HOLE: (0, 230, 255)}  # BGR
 
@@ -33,34 +35,48 @@ def generate(
     output_dir: str | Path,
 ) -> None:
     """Write `copies` injected scans for each item, with `manifest.csv` and `contact_sheet.png`."""
-    folder = Path(output_dir)
-    if not (folder / MARKER).exists() and any(
-        (folder / name).exists() for name in ("images", "labels", "manifest.csv")
-    ):
-        raise UserError(f"{folder}: already holds a data set that was not generated; choose another --output_dir.")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / MARKER).touch()
-    for stale in (folder / "manifest.csv", *folder.glob("images/srdi_*"), *folder.glob("labels/srdi_*")):
-        stale.unlink(missing_ok=True)
-    rows = []
-    tiles: list[np.ndarray] = []
+    names = [f"srdi_{number:04}_{copy:02}" for number in range(len(data)) for copy in range(copies)]
+    files = [f"{part}/{name}{end}" for part in ("images", "labels") for name in names for end in (".nii.gz", ".png")]
+    with OwnedFolder(output_dir, "generation").locked() as folder:
+        earlier = [path.relative_to(folder.path).as_posix() for path in sorted(folder.path.glob("*/srdi_*"))]
+        if not folder.journal.cases_with("file"):
+            if (folder.path / FIRST_RELEASE_MARKER).exists():
+                folder.adopt([MANIFEST, SHEET, *filter(_FIRST_RELEASE_SCAN.fullmatch, earlier)])
+            else:
+                folder.claim(["images", "labels"])  # our manifest would hide the data set that they hold
+        folder.claim([MANIFEST, SHEET, *files])
+        with folder.writing(in_place_of=earlier) as staging:
+            rows = _write_set(_injected(data, preprocessing, injection, copies, seed), names, staging)
+            folder.remove(MANIFEST)  # it goes in last, so that it never lists a mixture of two sets
+    holes = sum(bool(row["waist_um"]) for row in rows)
+    print(f"Wrote {len(rows)} scans, {holes} with a hole: {folder.path / MANIFEST}")
+
+
+def _injected(
+    data: Sequence[Item], preprocessing: Compose, injection: Compose, copies: int, seed: int
+) -> Iterator[Any]:
     for number, source in enumerate(tqdm(data, desc="Injecting")):
         loaded: Any = preprocessing(source)
         for copy in range(copies):
             injection.set_random_state(int(np.random.default_rng([seed, number, copy]).integers(2**31)))
-            item: Any = injection(loaded)
-            rows.append(_write(item, folder, f"srdi_{number:04}_{copy:02}", f"source_{number:04}"))
-            if len(tiles) < MOST_TILES:
-                tiles.append(_tile(item))
+            yield injection(loaded | {"source_id": f"source_{number:04}"})
+
+
+def _write_set(items: Iterable[Item], names: Sequence[str], folder: Path) -> list[dict[str, Any]]:
+    rows = []
+    tiles: list[np.ndarray] = []
+    for item, name in zip(items, names, strict=True):
+        rows.append(_write(item, folder, name))
+        if len(tiles) < MOST_TILES:
+            tiles.append(_tile(item))
     tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % TILES_ACROSS)
     sheet = np.vstack([np.hstack(tiles[i : i + TILES_ACROSS]) for i in range(0, len(tiles), TILES_ACROSS)])
-    with atomic_path(folder / "contact_sheet.png") as temporary:
-        cv2.imencode(".png", sheet)[1].tofile(temporary)
-    write_table(rows, folder / "manifest.csv")
-    print(f"Wrote {len(rows)} scans, {sum(bool(row['waist_um']) for row in rows)} with a hole: {folder}/manifest.csv")
+    cv2.imencode(".png", sheet)[1].tofile(folder / SHEET)
+    write_table(rows, folder / MANIFEST)
+    return rows
 
 
-def _write(item: Item, folder: Path, name: str, source_id: str) -> dict[str, Any]:
+def _write(item: Item, folder: Path, name: str) -> dict[str, Any]:
     source, hole = item["scan"], item["injected"]
     known = {axis: value for axis, value in asdict(item["spacing"]).items() if getattr(source.spacing, axis)}
     scan = Scan(item["image"], Spacing(**known), source.eye, source.order)
@@ -69,7 +85,7 @@ def _write(item: Item, folder: Path, name: str, source_id: str) -> dict[str, Any
         for column, key in (("input", "image"), ("label", "label"))
     }
     # Copies of one eye share a patient, so that no split parts them.
-    origin = {"eye": scan.eye, "order": scan.order, "patient": item["case"].patient or source_id}
+    origin = {"eye": scan.eye, "order": scan.order, "patient": item["case"].patient or item["source_id"]}
     waist = hole and round(hole.waist_um, 1)
     return paths | asdict(scan.spacing) | origin | {"source": item["case"].name, "waist_um": waist}
 

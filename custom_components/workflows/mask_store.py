@@ -1,72 +1,94 @@
-"""Stores masks without ever replacing one that a person made or edited."""
+"""Stores masks, and finds those that a person corrected or drew."""
 
-from collections.abc import Container, Iterable
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
 from custom_components.io.files import suffix
+from custom_components.storage.digests import file_digest
+from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.workflows.batch_inputs import MASKS
-from custom_components.workflows.journal import Journal
-from custom_components.workflows.resume import file_digest
+
+MASK_SUFFIXES = (".png", ".nii.gz")
+
+logger = logging.getLogger(__name__)
 
 
 class MaskStore:
-    """The journal holds, for each mask file written, the digests that we gave it and the digest of its input.
+    """The journal holds, for each case, its masks' names with the identity of the input that each one is for.
+
+    A mask that a person touched stays where it is, and belongs to that input under whatever name it comes back.
 
     Args:
         labels: Files that this run reads as labels. They are kept even if we wrote them.
     """
 
-    def __init__(self, folder: Path, journal: Journal, labels: Iterable[Path]) -> None:
-        self.folder, self.journal = folder, journal
-        self.labels = {label for label in map(Path.resolve, labels) if label.is_relative_to(folder)}
-        self._unlisted: dict[str, list[str]] = {}
-
-    def find_unlisted(self, listed: Container[str]) -> None:
-        """Note the earlier cases that are not `listed` now. Their inputs may be back under another name or set."""
+    def __init__(self, folder: OwnedFolder, labels: Iterable[Path]) -> None:
+        self.folder, self.journal = folder, folder.journal
+        self.labels = {label for label in map(Path.resolve, labels) if label.is_relative_to(folder.path)}
+        self._edited: dict[str, dict[str, str]] = defaultdict(dict)  # by identity: each name with its case
         for case in self.journal.cases_with("masks"):
-            for written in () if case in listed else self._written(case).values():
-                self._unlisted.setdefault(written["input"], []).append(case)
+            for name, shown in self._shown(case).items():
+                if (folder.path / name).is_file() and not folder.is_ours(name):
+                    self._edited[shown][name] = case
 
-    def corrected(self, case: str, input_digest: str) -> Path | None:
-        """The mask of this very input that was edited since we wrote it."""
-        for owner in (case, *reversed(self._unlisted.get(input_digest, []))):
-            for name, written in reversed(self._written(owner).items()):
-                path = self.folder / name
-                if written["input"] == input_digest and path.is_file() and file_digest(path) not in written["digests"]:
-                    return path
-        return None
+    def corrected(self, case: str, identity: str) -> Path | None:
+        """The mask that a person made for this very input: the case's own before a copy's, and then the latest."""
+        owners = self._edited.get(identity, {})
+        names = [name for name in owners if owners[name] == case] or list(owners)
+        return self.folder.path / names[-1] if names else None
 
-    def put(self, case: str, staged: Path, stem: str, input_digest: str) -> tuple[Path, Path | None]:
-        """Move a new mask to its place. Returns that, and the file that was in the way, if any."""
-        written, digest = self._written(case), file_digest(staged)
-        names = (f"{MASKS}/{stem}{'' if n == 1 else f'~{n}'}{suffix(staged)}" for n in count(1))
-        in_the_way = None
-        for name in names:
-            path = self.folder / name
-            present = [file_digest(path)] if path.is_file() else []
-            is_ours = present == [digest] or (self._is_ours(name, written) and path not in self.labels)
-            if is_ours or not path.exists():
-                break
-            in_the_way = in_the_way or path
-        # Recorded first, and with the digest being replaced: after a kill, neither file passes for a correction.
-        self.journal.set(case, "masks", written | {name: {"digests": [digest, *present], "input": input_digest}})
-        path.parent.mkdir(parents=True, exist_ok=True)
-        staged.replace(path)
-        if present not in ([], [digest]):
-            self.journal.set(case, "masks", written | {name: {"digests": [digest], "input": input_digest}})
-        return path, in_the_way
+    def reassign(self, old: str, new: str) -> None:
+        """Know an input's corrections by another identity."""
+        for name, case in list(self._edited.get(old, {}).items()) if old != new else ():
+            self._edited[new][name] = case
+            self._assign(case, {name: new})
 
-    def discard(self, case: str) -> None:
+    def warn_of_unused(self, records: Iterable[dict | None]) -> None:
+        """Name the masks that people made which none of these results was measured from."""
+        used = {record["row"].get("mask") for record in records if record}
+        for name in sorted({name for names in self._edited.values() for name in names} - used):
+            logger.warning("%s was edited, but its input is not among these; it is kept.", self.folder.path / name)
+
+    def put(self, case: str, staged: Path, stem: str, identity: str) -> tuple[str, str | None]:
+        """Move a new mask to its place. Returns its name, and that of the file which was in the way, if any."""
+        name, first = self._free_name(stem, suffix(staged), file_digest(staged)), mask_name(stem, suffix(staged))
+        if self._shown(case).get(name) != identity:
+            self.folder.remove(name)  # after a kill, the mask of another input must not pass for this one's
+            self._assign(case, {name: identity})
+        self.folder.put(staged, name)
+        self.discard(case, but=name)
+        return name, None if name == first else first
+
+    def await_drawing(self, case: str, stem: str, identity: str) -> None:
+        """Take a file that appears where this input's mask would be as a person's mask of it."""
+        self._assign(case, {self._free_name(stem, ending): identity for ending in MASK_SUFFIXES})
+
+    def _assign(self, case: str, identities: dict[str, str]) -> None:
+        """Record which input each of these names is for."""
+        self.journal.set(case, "masks", {name: {"input": to} for name, to in (self._shown(case) | identities).items()})
+
+    def discard(self, case: str, *, but: str = "") -> None:
         """Remove the case's unedited masks, which would pass for current ones."""
-        written = self._written(case)
-        for name in written:
-            if self._is_ours(name, written) and self.folder / name not in self.labels:
-                (self.folder / name).unlink()
+        for name in self._shown(case).keys() - {but}:
+            if self.folder.path / name not in self.labels:
+                self.folder.remove(name)
 
-    def _written(self, case: str) -> dict[str, dict]:
-        return self.journal.get(case, "masks") or {}
+    def _free_name(self, stem: str, ending: str, new_digest: str = "") -> str:
+        def is_free(name: str) -> bool:
+            path = self.folder.path / name
+            if not os.path.lexists(path):
+                return True
+            return self.folder.is_ours(name) and (path not in self.labels or file_digest(path) == new_digest)
 
-    def _is_ours(self, name: str, written: dict[str, dict]) -> bool:
-        path = self.folder / name
-        return name in written and path.is_file() and file_digest(path) in written[name]["digests"]
+        return next(filter(is_free, (mask_name(stem, ending, number) for number in count(1))))
+
+    def _shown(self, case: str) -> dict[str, str]:
+        return {name: entry["input"] for name, entry in (self.journal.get(case, "masks") or {}).items()}
+
+
+def mask_name(stem: str, ending: str, number: int = 1) -> str:
+    return f"{MASKS}/{stem}{'' if number == 1 else f'~{number}'}{ending}"

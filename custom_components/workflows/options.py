@@ -25,7 +25,7 @@ from typing import Any
 import torch
 from monai.bundle import ConfigComponent, ConfigParser, ConfigWorkflow, create_workflow
 
-from custom_components.errors import UserError
+from custom_components.errors import UserError, print_any_name
 
 _PATH_OPTION = re.compile(r"\w+_dir|bundle_root|weights|teacher")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -37,6 +37,7 @@ _LARGEST = {
     **dict.fromkeys(("p", "s", "style_p", "gentle_share", "hole_prob", "look_alikes"), 1),
     "learning_rate": math.inf,
 }
+_LIST_ENTRY = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 # A data loader's worker process hands an error over as the text of its traceback.
 _FROM_WORKER = re.compile(rf"^{UserError.__module__}\.UserError: (.*)$", re.MULTILINE)
@@ -58,6 +59,7 @@ def check_options() -> None:
     """Refuse unknown or ill-typed overrides and put the rest in their proper types. Call it first in `initialize`."""
     if _on_command_line():
         sys.excepthook = _report_briefly
+        print_any_name()
     call = next((frame.f_locals for frame in _callers() if frame.f_code is create_workflow.__code__), None)
     workflow = running_workflow()
     if call is None or workflow is None:
@@ -189,15 +191,22 @@ def _read_path(name: str, value: Any) -> Any:
     if isinstance(value, bool):
         raise UserError(f"--{name} has no value; give a path.")
     typed = _as_typed(name) or (value if isinstance(value, str) else None)
-    is_list = isinstance(value, list | tuple)
-    if typed is not None and not (is_list and typed.startswith(("[", "("))):
-        parts = [Path(part.strip()).expanduser() for part in typed.split(",")]
-        if len(parts) > 1 and not Path(typed).exists() and all(part.exists() for part in parts):
-            return parts
-        return None if typed.lower() in ("null", "none") else Path(typed).expanduser()
-    if typed is not None and Path(typed).exists():
-        return Path(typed)
-    return [Path(str(item)).expanduser() for item in value] if is_list else Path(str(value))
+    if typed is None:
+        return [_path(each) for each in value] if isinstance(value, list | tuple) else _path(value)
+    if typed.lower() in ("null", "none"):
+        return None
+    if _path(typed).exists():
+        return _path(typed)
+    if typed[:1] + typed[-1:] in ("[]", "()"):
+        # Not read as Python, in which the \t of C:\temp is a tab. A backslash that was doubled for Python is one.
+        entries = [entry[entry.lastindex or 0].strip() for entry in _LIST_ENTRY.finditer(typed[1:-1])]
+        return [_path(entry if _path(entry).exists() else entry.replace("\\\\", "\\")) for entry in entries]
+    parts = [_path(part.strip()) for part in typed.split(",")]
+    return parts if len(parts) > 1 and all(part.exists() for part in parts) else _path(typed)
+
+
+def _path(text: Any) -> Path:
+    return Path(str(text)).expanduser()
 
 
 def _as_typed(name: str) -> str | None:

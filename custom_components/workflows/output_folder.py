@@ -1,19 +1,17 @@
-"""Takes charge of an output folder without harm to what is in it."""
+"""What a batch checks before it takes charge of an output folder."""
 
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from custom_components.errors import UserError
-from custom_components.io.files import STATE_FOLDER
+from custom_components.io.names import place_of
 from custom_components.io.records import Case
 from custom_components.labels import Modality
+from custom_components.storage.digests import digest
+from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.workflows.batch_inputs import MASKS, OWN_FILES, OWN_FOLDERS
-from custom_components.workflows.journal import Journal
+from custom_components.workflows.tasks import Task
 
 
 def refuse_inputs_in_the_way(folder: Path, cases: Iterable[Case]) -> None:
@@ -31,46 +29,33 @@ def refuse_inputs_in_the_way(folder: Path, cases: Iterable[Case]) -> None:
                 raise UserError(f"{path}: this input lies where the results go; choose another --output_dir.")
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keeps a second run out. The system lifts the lock when its process dies."""
-    (folder / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / STATE_FOLDER / "lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise UserError(
-            f"{folder}: another run is writing here; wait for it, or choose another --output_dir."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def claim_for(modality: Modality, folder: Path, journal: Journal) -> None:
-    """A run of the other modality would remove the first one's table, and its masks of the pictures that both list."""
-    if (earlier := journal.get("", "modality")) not in (None, modality):
+def claim_for_modality(folder: OwnedFolder, modality: Modality) -> None:
+    """A run of the other modality would replace the first one's table, and its masks of the pictures that both list."""
+    if (earlier := folder.journal.get("", "modality")) not in (None, modality):
         kind = "OCT scans" if earlier == "oct" else "photographs"
-        raise UserError(f"{folder}: it holds the results of {kind}; choose another --output_dir.")
-    journal.set("", "modality", modality, at_merge=True)
+        raise UserError(f"{folder.path}: it holds the results of {kind}; choose another --output_dir.")
+    folder.journal.set("", "modality", modality, at_merge=True)
 
 
-def staging_folder(folder: Path) -> Path:
-    return folder / STATE_FOLDER / "staging"
+def claim_for_study(folder: OwnedFolder, tasks: Sequence[Task], inspect: Callable[[Task], bool]) -> None:
+    """Inputs from a new place may be the same study, moved or copied. Another study would be mixed into this one.
 
-
-def remove_unfinished_files(folder: Path, *, among_cases: bool) -> None:
-    """Remove what `atomic_path` left behind at a kill."""
-    shutil.rmtree(staging_folder(folder), ignore_errors=True)
-    searches = [folder.glob, *((folder / name).rglob for name in OWN_FOLDERS if among_cases or name == STATE_FOLDER)]
-    for path in [path for search in searches for path in search(".partial-*")]:
-        path.unlink()
-
-
-def remove_batch_files(folder: Path, journal: Journal) -> None:
-    """The tables and pages of an earlier run must not be read beside this run's masks. Older files are the user's."""
-    if journal.get("", "found") is None:
-        journal.set("", "found", [name for name in OWN_FILES if (folder / name).exists()], at_merge=True)
-    for name in set(OWN_FILES) - set(journal.get("", "found")):
-        (folder / name).unlink(missing_ok=True)
+    Args:
+        inspect: Fills in a task's fingerprints, and says whether its files are there.
+    """
+    journal = folder.journal
+    places = sorted({digest([place_of(source)]) for source in {task.case.source for task in tasks}})
+    finished = {case for case in journal.cases_with("result") if "key" in journal.get(case, "result")}
+    if finished and set(places).isdisjoint(journal.get("", "places") or ()):
+        known = {each for case in finished for each in journal.get(case, "result")["fingerprints"][0][1:]}
+        present = [task for task in tasks if inspect(task)]
+        new = [task for task in present if known.isdisjoint(task.fingerprints[0][1:])]
+        namesakes = [task for task in new if task.id in finished]
+        if not present:
+            return
+        if len(present) - len(new) <= len(namesakes):
+            raise UserError(
+                f"{folder.path}: it holds the results of other inputs, which {(namesakes or new)[0].case.path} would "
+                "be mixed with; choose another --output_dir, or name the earlier inputs as well as these."
+            )
+    journal.set("", "places", places, at_merge=True)

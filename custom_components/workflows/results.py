@@ -1,44 +1,25 @@
 """The results of a batch: which cases are still to do, and saving each one so that it need not be done again."""
 
 import os
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from custom_components import __version__
 from custom_components.errors import UserError
-from custom_components.io.dicom_seg import require_highdicom, write_dicom_seg
-from custom_components.io.files import STATE_FOLDER, has_dicom_mark
+from custom_components.io.dicom_seg import require_highdicom
 from custom_components.io.records import Case
-from custom_components.io.scans import b_scan_files
+from custom_components.storage.digests import file_digest
+from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.transforms.outputs import read_label
-from custom_components.workflows import output_folder, resume
-from custom_components.workflows.batch_inputs import DICOM_SEG, case_ids, free_stem, set_names
-from custom_components.workflows.journal import Journal
+from custom_components.workflows import first_release, output_folder, resume
+from custom_components.workflows.batch_inputs import free_stem
 from custom_components.workflows.mask_store import MaskStore
 from custom_components.workflows.ranks import Ranks
-from custom_components.workflows.results_table import write_results
-from custom_components.workflows.writers import Writer
-
-
-@dataclass
-class Task:
-    """One case on its way through a run. `index` is its place in the data set."""
-
-    index: int
-    id: str
-    case: Case
-    set_name: str
-    fingerprints: Sequence[resume.Fingerprint] = ()
-    corrected: Path | None = None
-
-    @property
-    def input_digest(self) -> str:
-        """The series of a container share their file."""
-        return f"{self.fingerprints[0][1]}{self.case.series or ''}"
+from custom_components.workflows.results_table import batch_files, write_results
+from custom_components.workflows.tasks import Task, tasks_for
+from custom_components.workflows.writers import Row, Writer, add_dicom_seg, add_remark, dicom_seg_name
 
 
 class Results:
@@ -60,7 +41,7 @@ class Results:
         weights: str | Path | None = None,
         dicom_seg: bool = False,
     ) -> None:
-        self.folder, self.writer, self.job, self.weights = Path(output_dir).resolve(), writer, job, weights
+        self.path, self.writer, self.job, self.weights = Path(output_dir).resolve(), writer, job, weights
         self.dicom_seg = dicom_seg
         if dicom_seg:
             require_highdicom()
@@ -68,31 +49,30 @@ class Results:
     @contextmanager
     def open(self, cases: Sequence[Case], ranks: Ranks) -> Iterator[list[Task]]:
         """Yields this rank's unfinished tasks. Once all ranks leave the block, the first writes the tables."""
-        self.weights_digest = resume.file_digest(Path(self.weights)) if self.weights else None
+        self.weights_digest = file_digest(Path(self.weights)) if self.weights else None
         self.run_key = resume.run_key(self.weights_digest)
-        self.journal = Journal(self.folder / STATE_FOLDER, ranks.rank)
-        labels = [case.label for case in cases if case.label and self.job != "inference"]
-        self.masks = MaskStore(self.folder, self.journal, labels)
-        names = set_names(cases)
-        sets = names if len(set(names.values())) > 1 else {}
-        tasks = {
-            id: Task(index, id, case, (names if self.job == "evaluation" else sets).get(case.source, ""))
-            for index, (id, case) in enumerate(zip(case_ids(cases, sets), cases, strict=True))
-        }
+        self.folder = OwnedFolder(self.path, rank=ranks.rank)
+        self.journal, tasks = self.folder.journal, tasks_for(cases)
         with ExitStack() as stack:
             pending = []
             if ranks.rank == 0:
-                output_folder.refuse_inputs_in_the_way(self.folder, cases)
-                stack.enter_context(output_folder.locked(self.folder))
-                self._recall(tasks)
-                pending = self._prepare(list(tasks.values()), sets)
+                output_folder.refuse_inputs_in_the_way(self.path, cases)
+                stack.enter_context(self.folder.locked())
+                pending = self._prepare(tasks)
             pending = ranks.from_first(pending)
             if ranks.rank > 0:
-                self._recall(tasks)
-            yield [tasks[id] for id in pending[ranks.rank :: ranks.size]]
+                self.journal.load()
+                self._find_masks(tasks)
+            ranks.wait_for_all()  # a mask that another rank wrote meanwhile would look edited
+            yield [tasks[index] for index in pending[ranks.rank :: ranks.size]]
             ranks.wait_for_all()
             if ranks.rank == 0:
-                self._conclude(list(tasks.values()), len(pending), reload=ranks.size > 1)
+                if ranks.size > 1:
+                    self.journal.load()
+                self.journal.merge()
+                if self.job == "inference":
+                    self.masks.warn_of_unused(self.journal.get(task.id, "result") for task in tasks)
+                write_results(tasks, self.writer, self.folder, fresh=len(pending), scored=self.job == "evaluation")
 
     @contextmanager
     def reading(self, task: Task) -> Iterator[None]:
@@ -100,113 +80,121 @@ class Results:
         watched = self._watched(task)
         before = [resume.stamp(files) for files in watched]
         yield
-        self._inspect(task, watched)
-        if before != [stamp for stamp, _ in task.fingerprints]:
+        self._fingerprint(task, watched)
+        if before != [each.stamp for each in task.fingerprints]:
+            task.fingerprints = ()
             raise UserError(f"{task.case.path}: it changed while it was read; run the same command again.")
+        task.corrected = self._correction(task)
 
     def save(self, task: Task, item: Mapping[str, Any]) -> None:
         """Write a measured item's files, and then the record that says they are complete."""
         row, stem = dict(item["result"]), self.journal.get(task.id, "stem")
-        is_refused, is_ours = row["status"] == "failed", not (task.corrected or self.job == "measurement")
+        source = "label" if self.job == "measurement" else "corrected" if task.corrected else "model"
+        is_refused = row["status"] == "failed"
         if self.job == "evaluation" and task.case.label:
             row |= self._scores(item, is_refused)
-        self._forget(task, keep_masks=self.job == "measurement" or (is_ours and not is_refused))
-        mask = task.corrected or (None if is_ours else task.case.label)
-        if is_ours and not is_refused:
-            staged = self.writer.write_mask(item, output_folder.staging_folder(self.folder) / uuid.uuid4().hex)
-            mask, kept = self.masks.put(task.id, staged, stem, task.input_digest)
-            if kept:
-                _remark(
-                    row, f"{self._relative(kept)} was edited or is not ours, so it was kept and is not measured here"
-                )
-        row["mask_source"] = mask and ("model" if is_ours else "corrected" if task.corrected else "label")
-        row["weights_sha256"] = self.weights_digest if is_ours else None
-        origin = f"weights {row['weights_sha256'][:12]}" if row["weights_sha256"] else f"{row['mask_source']} mask"
-        pictures = self.writer.write_pictures(item, self.folder, stem, f"retina-bundles {__version__}, {origin}")
-        if self.dicom_seg and not is_refused:
-            pictures |= self._write_dicom_seg(task, item, row)
-        row |= {column: path and self._relative(path) for column, path in {"mask": mask, **pictures}.items()}
+        row["mask_source"] = None if is_refused and source == "model" else source
+        row["weights_sha256"] = self.weights_digest if source == "model" else None
+        origin = f"weights {row['weights_sha256'][:12]}" if row["weights_sha256"] else f"{source} mask"
+        with self.folder.writing(in_place_of=[*self.writer.picture_names(stem), dicom_seg_name(stem)]) as staging:
+            made_by = f"retina-bundles {__version__}, {origin}"
+            files = self.writer.write_pictures(item, staging, stem, title=task.title, made_by=made_by)
+            if self.dicom_seg and not is_refused:
+                files |= add_dicom_seg(item, row, staging / dicom_seg_name(stem))
+            pictures = {column: path.relative_to(staging).as_posix() for column, path in files.items()}
+            mask = self._store_mask(task, item, row, staging)
         record = {
             "key": resume.case_key(self.run_key, task.case),
             "fingerprints": task.fingerprints,
-            "mask_digest": resume.file_digest(mask) if mask and self.job != "measurement" else None,
-            "pictures": [row[column] for column in pictures if row[column]],
+            "mask_digest": file_digest(mask) if mask and source != "label" else None,
+            "pictures": list(pictures.values()),
             "sectors": getattr(item.get("measurement"), "sectors", []),
         }
-        self.journal.set(task.id, "result", record | {"row": row})
+        self.journal.set(task.id, "result", record | {"row": row | {"mask": mask and self._relative(mask)} | pictures})
 
     def fail(self, task: Task, reason: str) -> None:
-        """Record a case that could not be processed. Without a key, the next run tries it again."""
-        self._forget(task, keep_masks=self.job == "measurement")
-        self.journal.set(task.id, "result", {"row": {"status": "failed", "reason": reason}})
+        """Record a case that could not be processed. Its earlier work stays, and the next run tries it again."""
+        self.journal.set(task.id, "failure", reason)
+        if task.fingerprints and self.job == "inference" and not self.journal.get(task.id, "result"):
+            self.masks.await_drawing(task.id, self.journal.get(task.id, "stem"), task.identity)
 
-    def _recall(self, tasks: Mapping[str, Task]) -> None:
-        self.journal.load()
-        self.masks.find_unlisted(tasks)
+    def _store_mask(self, task: Task, item: Mapping[str, Any], row: Row, staging: Path) -> Path | None:
+        """Returns the file that the row was measured from. From here on the case's earlier result is void."""
+        stem = self.journal.get(task.id, "stem")
+        staged = self.writer.write_mask(item, staging / "mask") if row["mask_source"] == "model" else None
+        if earlier := self.journal.get(task.id, "result"):
+            self.journal.set(task.id, "result", earlier | {"key": None})
+        if self.job == "measurement":
+            return task.case.label
+        if staged:
+            name, kept = self.masks.put(task.id, staged, stem, task.identity)
+            if kept:
+                add_remark(row, f"{kept} was edited or is not ours, so it was kept and is not measured here")
+            return self.path / name
+        self.masks.discard(task.id)
+        if not task.corrected:
+            self.masks.await_drawing(task.id, stem, task.identity)
+        return task.corrected
 
-    def _prepare(self, tasks: list[Task], sets: dict[str, str]) -> list[str]:
-        output_folder.claim_for(self.writer.modality, self.folder, self.journal)
-        output_folder.remove_unfinished_files(self.folder, among_cases=self.journal.was_interrupted)
-        output_folder.remove_batch_files(self.folder, self.journal)
+    def _prepare(self, tasks: list[Task]) -> list[int]:
+        """Refuses what would do harm, and returns the places of the unfinished tasks."""
+        output_folder.claim_for_modality(self.folder, self.writer.modality)
+        output_folder.claim_for_study(self.folder, tasks, self._inspect)
+        names = batch_files(self.writer, scored=self.job == "evaluation")
+        first_release.upgrade(self.folder, self.writer, names)
         taken = {stem.casefold() for stem in self.journal.all_of("stem")}
         for task in tasks:
-            if self.journal.get(task.id, "stem") is None:
-                stem = free_stem(task.case, sets.get(task.case.source, ""), taken)
-                self.journal.set(task.id, "stem", stem, at_merge=True)
-        pending = [task.id for task in tasks if not self._is_done(task)]
+            stem = self.journal.get(task.id, "stem") or free_stem(task.case, task.title, task.set_name, taken)
+            self.journal.set(task.id, "stem", stem, at_merge=True)
+            self.journal.set(task.id, "failure", None, at_merge=True)
+            names += [name for name in self.writer.picture_names(stem) if self.writer.writes(name)]
+            names += [dicom_seg_name(stem)] * self.dicom_seg
+        self.folder.claim(names)
+        self._find_masks(tasks)
+        pending = [task.index for task in tasks if not self._is_done(task)]
         self.journal.merge()
         return pending
+
+    def _find_masks(self, tasks: list[Task]) -> None:
+        labels = [task.case.label for task in tasks if task.case.label and self.job != "inference"]
+        self.masks = MaskStore(self.folder, labels)
 
     def _watched(self, task: Task) -> list[tuple[Path, ...]]:
         return resume.watched_files(task.case, with_label=self.job != "inference")
 
-    def _inspect(self, task: Task, watched: list[tuple[Path, ...]]) -> None:
-        known = (self.journal.get(task.id, "result") or {}).get("fingerprints") or (None, None)
+    def _fingerprint(self, task: Task, watched: list[tuple[Path, ...]]) -> None:
+        known = task.fingerprints or (self.journal.get(task.id, "result") or {}).get("fingerprints") or (None, None)
         task.fingerprints = list(map(resume.fingerprint, watched, known))
-        if self.job == "inference":
-            task.corrected = self.masks.corrected(task.id, task.input_digest)
+
+    def _inspect(self, task: Task) -> bool:
+        """Fingerprint a task without decoding it. False if its files cannot be read."""
+        try:
+            watched = self._watched(task)
+            if watched[0] and not task.case.problem:
+                self._fingerprint(task, watched)
+        except OSError:
+            return False
+        return bool(task.fingerprints)
+
+    def _correction(self, task: Task) -> Path | None:
+        # Version 0.1 knew a folder of B-scans by their names too.
+        self.masks.reassign(f"{task.fingerprints[0].content}{task.case.series or ''}", task.identity)
+        return self.masks.corrected(task.id, task.identity) if self.job == "inference" else None
 
     def _is_done(self, task: Task) -> bool:
         record = self.journal.get(task.id, "result") or {}
-        if record.get("key") != resume.case_key(self.run_key, task.case):
+        if record.get("key") != resume.case_key(self.run_key, task.case) or not self._inspect(task):
             return False
-        try:
-            self._inspect(task, self._watched(task))
-            mask = record["mask_digest"] and self.folder / record["row"]["mask"]
-            if mask and resume.file_digest(mask) != record["mask_digest"]:
-                return False
-        except OSError:
+        if [each.content for each in task.fingerprints] != [each[1] for each in record["fingerprints"]]:
             return False
-        if task.fingerprints != record["fingerprints"]:
-            if [content for _, content in task.fingerprints] != [content for _, content in record["fingerprints"]]:
-                return False
-            if self.job == "measurement" and task.case.label:
-                record["row"]["mask"] = self._relative(task.case.label)
-            self.journal.set(task.id, "result", record | {"fingerprints": task.fingerprints}, at_merge=True)
-        return task.corrected in (None, mask) and all((self.folder / name).exists() for name in record["pictures"])
-
-    def _forget(self, task: Task, *, keep_masks: bool) -> None:
-        if self.journal.get(task.id, "result"):
-            self.journal.set(task.id, "result", None)
-        self.writer.remove_pictures(self.folder, self.journal.get(task.id, "stem"))
-        self._dicom_seg_path(task).unlink(missing_ok=True)
-        if not keep_masks:
-            self.masks.discard(task.id)
-
-    def _dicom_seg_path(self, task: Task) -> Path:
-        return self.folder / DICOM_SEG / f"{self.journal.get(task.id, 'stem')}.dcm"
-
-    def _write_dicom_seg(self, task: Task, item: Mapping[str, Any], row: dict[str, Any]) -> dict[str, Path]:
-        """The file by its column. A header that allows none costs the case a remark, not its measurements."""
-        files, path = b_scan_files(task.case), self._dicom_seg_path(task)
-        if not has_dicom_mark(files[0]):
-            return {}
-        try:
-            write_dicom_seg(item["pred"], files, path, scan=item.get("scan"), author=row["mask_source"])
-        except UserError as error:
-            _remark(row, str(error))
-            return {}
-        return {"dicom_seg": path}
+        mask = record["mask_digest"] and self.path / record["row"]["mask"]
+        if mask and not (mask.is_file() and file_digest(mask) == record["mask_digest"]):
+            return False
+        if self.job == "measurement" and task.case.label:  # it may have moved
+            record["row"]["mask"] = self._relative(task.case.label)
+        self.journal.set(task.id, "result", record | {"fingerprints": task.fingerprints}, at_merge=True)
+        has_pictures = all((self.path / name).exists() for name in record["pictures"])
+        return has_pictures and self._correction(task) in (None, mask)
 
     def _scores(self, item: Mapping[str, Any], is_refused: bool) -> dict[str, Any]:
         from custom_components.evaluation.scores import score_case
@@ -215,16 +203,5 @@ class Results:
         label = read_label(item, item["case"])
         return score_case(None if is_refused else item["pred"], label, self.writer.modality, spacing=spacing)
 
-    def _conclude(self, tasks: list[Task], fresh: int, *, reload: bool) -> None:
-        if reload:
-            self.journal.load()
-        self.journal.merge()
-        records = ((task.case, task.set_name, self.journal.get(task.id, "result")) for task in tasks)
-        write_results(records, self.writer, self.folder, fresh=fresh, with_summary=self.job == "evaluation")
-
     def _relative(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.folder)).as_posix()
-
-
-def _remark(row: dict[str, Any], remark: str) -> None:
-    row["reason"] = "; ".join(filter(None, [row["reason"], remark]))
+        return Path(os.path.relpath(path, self.path)).as_posix()

@@ -3,14 +3,17 @@
 import logging
 import sys
 from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from custom_components import __version__
 from custom_components.errors import UserError
+from custom_components.io.names import set_names, without_folders
 from custom_components.io.records import Case
 from custom_components.io.tables import write_table
+from custom_components.storage.owned_folder import OwnedFolder
+from custom_components.workflows.batch_inputs import OWN_FILES, SUMMARY_FILES
+from custom_components.workflows.tasks import Task
 from custom_components.workflows.writers import Row, Writer
 
 _WHEN_NEEDED = ("series", "first_file", "set")
@@ -24,52 +27,79 @@ class UnreadInputs(UserError):
     """Some inputs could not be processed. The batch is complete all the same, and results.csv has their rows."""
 
 
-def write_results(
-    records: Iterable[tuple[Case, str, dict[str, Any]]], writer: Writer, folder: Path, *, fresh: int, with_summary: bool
-) -> None:
-    """Write the batch's files and log its summary.
+def batch_files(writer: Writer, *, scored: bool) -> list[str]:
+    """The files that a run can write for the whole batch."""
+    return ["results.csv", *filter(writer.writes, writer.shared_names), *(SUMMARY_FILES if scored else ())]
+
+
+def write_results(tasks: Sequence[Task], writer: Writer, folder: OwnedFolder, *, fresh: int, scored: bool) -> None:
+    """Replace the batch's tables and pages by those of the journal's records, and log a summary.
 
     Args:
-        records: Each case, the name of its set, and its record in the journal.
-        fresh: How many of the cases this run worked on.
+        fresh: How many of the tasks this run worked on.
+        scored: It is an evaluation.
 
     Raises:
         UnreadInputs: After everything is written.
     """
-    cases, rows, sectors, unread = [], [], [], []
-    for case, set_name, record in records:
-        who = {"input": case.name} | {key: cell for key, cell in (("series", case.series), ("set", set_name)) if cell}
-        own = {sys.intern(column): cell for column, cell in record["row"].items()}
-        row = who | {"patient": case.patient, "eye": case.eye, "version": __version__} | own
-        if case.first_file:
-            row["first_file"] = case.first_file
-        cases.append(case)
-        rows.append(row)
-        sectors += [who | {"eye": row["eye"]} | sector for sector in record.get("sectors", ())]
-        if "key" not in record:
-            unread.append(row["reason"])
+    failures = {task.id: reason for task in tasks if (reason := folder.journal.get(task.id, "failure"))}
+    rows, sectors = _rows(tasks, folder, failures, always_set=scored)
     columns = _own_columns(rows, writer)
-    columns += _carry_through(cases, rows, columns)
+    columns += _carry_through([task.case for task in tasks], rows, columns)
     writer.complete(rows)
-    write_table(rows, folder / "results.csv", columns=columns)
-    written = [folder / "results.csv", writer.write_batch(rows, sectors, folder)]
-    if with_summary:
-        from custom_components.evaluation.summary import write_summary
+    _keep_numbers_of(failures, folder)
+    with folder.writing(in_place_of=OWN_FILES) as staging:
+        write_table(rows, staging / "results.csv", columns=columns)
+        titled = [row | {"input": task.title} for row, task in zip(rows, tasks, strict=True)]
+        written = [staging / "results.csv", writer.write_batch(titled, sectors, staging)]
+        if scored:
+            from custom_components.evaluation.summary import write_summary
 
-        write_summary(rows, writer.modality, folder)
-        written.append(folder / "summary.md")
+            write_summary(rows, writer.modality, staging)
+            written.append(staging / "summary.md")
+    folder.journal.set("", "unread", list(failures))
 
     counts = Counter(row["status"] for row in rows)
     tally = ", ".join(f"{counts[status]} {status}" for status in ("ok", "review", "failed"))
     resumed = f" ({len(rows) - fresh} from an earlier run)" if fresh < len(rows) else ""
     logger.info("%d input%s: %s%s", len(rows), "s" * (len(rows) != 1), tally, resumed)
     for path in filter(None, written):
-        logger.info("  %s", path)
-    if unread:
+        logger.info("  %s", folder.path / path.name)
+    if failures:
         raise UnreadInputs(
-            f"{len(unread)} of {len(rows)} inputs could not be processed; results.csv gives each cause. "
-            f"The first: {unread[0]}"
+            f"{len(failures)} of {len(rows)} inputs could not be processed; results.csv gives each cause. "
+            f"The first: {next(iter(failures.values()))}"
         )
+
+
+def _rows(
+    tasks: Sequence[Task], folder: OwnedFolder, failures: dict[str, str], *, always_set: bool
+) -> tuple[list[Row], list[Row]]:
+    """Those of results.csv and of etdrs.csv."""
+    sets = set_names(task.case for task in tasks) if always_set else {}
+    rows, sectors = [], []
+    for task in tasks:
+        case = task.case
+        failed = {"row": {"status": "failed", "reason": failures.get(task.id)}}
+        record: Any = failed if task.id in failures else folder.journal.get(task.id, "result")
+        place = {"series": case.series, "set": sets.get(case.source, task.set_name)}
+        who = {"input": case.name} | {column: cell for column, cell in place.items() if cell}
+        own = {sys.intern(column): cell for column, cell in record["row"].items()}
+        row: Row = who | {"patient": case.patient, "eye": case.eye, "version": __version__} | own
+        row["reason"] = without_folders(row["reason"], case, folder.path)
+        if case.first_file:
+            row["first_file"] = case.first_file
+        rows.append(row)
+        sectors += [who | {"eye": row["eye"]} | sector for sector in record.get("sectors", ())]
+    return rows, sectors
+
+
+def _keep_numbers_of(failures: dict[str, str], folder: OwnedFolder) -> None:
+    """An input on an unplugged drive fails, but the tables that held its numbers must not be lost with it."""
+    newly_failed = failures.keys() - set(folder.journal.get("", "unread") or ())
+    if any("key" in (folder.journal.get(case, "result") or ()) for case in newly_failed):
+        for name in filter(folder.is_ours, ("results.csv", "etdrs.csv", "summary.csv")):
+            logger.warning("Some finished inputs cannot be read now; their numbers are in %s", folder.keep_copy(name))
 
 
 def _own_columns(rows: list[Row], writer: Writer) -> list[str]:

@@ -1,15 +1,15 @@
 """Everything that a result depends on, as digests: when one changes, the result is stale."""
 
-import hashlib
-import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import astuple
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from custom_components.io.cases import files_of
+from custom_components.io.files import is_dicom
 from custom_components.io.records import Case
+from custom_components.storage.digests import digest, file_digest
 from custom_components.transforms.outputs import stated_centre
 from custom_components.workflows.options import running_workflow
 
@@ -19,13 +19,19 @@ _NOT_IN_KEY = frozenset(
     | {"spacing_um", "eye", "order"}
 )
 
-# The digest of the files' sizes and times, then that of their content.
-Fingerprint = list[str]
 
+class Fingerprint(NamedTuple):
+    """Digests of a group of files.
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    Attributes:
+        stamp: Of their paths, sizes and times.
+        content: Of their bytes and, where there are several, their names, which can show a gap or match a label.
+        bytes_alone: The same under any names. Version 0.1 did not record it.
+    """
+
+    stamp: str
+    content: str
+    bytes_alone: str = ""
 
 
 def run_key(weights_digest: str | None) -> str:
@@ -52,15 +58,24 @@ def stamp(files: tuple[Path, ...]) -> str:
     return digest((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats)
 
 
-def fingerprint(files: tuple[Path, ...], known: Fingerprint | None = None) -> Fingerprint:
+def fingerprint(files: tuple[Path, ...], known: Sequence[str] | None = None) -> Fingerprint:
     """Reads the content only if the sizes or times differ from the `known` ones, so that a copy still matches."""
-    now = stamp(files)
-    return known if known and known[0] == now else [now, _content_digest(files, now)]
+    now, before = stamp(files), Fingerprint(*known or ("", ""))
+    return before if before.stamp == now and before.bytes_alone else _read_fingerprint(files, now)
+
+
+def identity(case: Case, of_input: Fingerprint) -> str:
+    """What an input shows, under any name. The series of a container share their file."""
+    return of_input.bytes_alone + str("" if case.files else case.series or "")
 
 
 @lru_cache(maxsize=4)  # the series of one container follow each other
-def _content_digest(files: tuple[Path, ...], stamp: str) -> str:
-    return digest((file.name if len(files) > 1 else "", file_digest(file)) for file in files)
+def _read_fingerprint(files: tuple[Path, ...], stamp: str) -> Fingerprint:
+    digests = [file_digest(file) for file in files]
+    names = [file.name if len(files) > 1 else "" for file in files]
+    # Pictures are stacked by their names, so another order is another volume. DICOM is stacked by its headers.
+    stacked = sorted(digests) if files and is_dicom(files[0]) else digests
+    return Fingerprint(stamp, digest(zip(names, digests, strict=True)), digest(("", each) for each in stacked))
 
 
 @cache
@@ -68,8 +83,3 @@ def _code_digest() -> str:
     """Two checkouts can differ under one version number."""
     files = sorted(Path(__file__).parents[1].rglob("*"))
     return digest(file_digest(file) for file in files if file.suffix in (".py", ".html", ".js", ".css"))
-
-
-def digest(parts: Iterable[Any]) -> str:
-    """A short hash of values that JSON, or their text, can hold."""
-    return hashlib.sha256(json.dumps(list(parts), sort_keys=True, default=str).encode()).hexdigest()[:32]

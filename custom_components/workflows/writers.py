@@ -4,17 +4,24 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+from custom_components.errors import UserError
+from custom_components.io.dicom_seg import write_dicom_seg
+from custom_components.io.files import has_dicom_mark
 from custom_components.io.masks import write_photograph_mask, write_scan_mask
+from custom_components.io.scans import b_scan_files
 from custom_components.io.tables import write_table
-from custom_components.labels import Modality
-from custom_components.workflows.batch_inputs import ASSETS, OVERLAYS, REPORTS
+from custom_components.labels import CLASS_NAMES, Modality
+from custom_components.workflows.batch_inputs import ASSETS, DICOM_SEG, OVERLAYS, REPORTS
 
 Item = Mapping[str, Any]
 Row = dict[str, Any]
 
 
 class Writer(Protocol):
+    """Writes into an empty folder, from which the files go to the same names in the output folder."""
+
     modality: Modality
+    shared_names: tuple[str, ...]  # every file besides results.csv that it can write for the whole batch
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -22,10 +29,14 @@ class Writer(Protocol):
 
     def write_mask(self, item: Item, stem: Path) -> Path: ...
 
-    def write_pictures(self, item: Item, folder: Path, stem: str, model_version: str) -> dict[str, Path]:
+    def write_pictures(self, item: Item, folder: Path, stem: str, *, title: str, made_by: str) -> dict[str, Path]:
         """Returns each file by its column."""
 
-    def remove_pictures(self, folder: Path, stem: str) -> None: ...
+    def picture_names(self, stem: str) -> list[str]:
+        """Every file that `write_pictures` can write for one case, under any options."""
+
+    def writes(self, name: str) -> bool:
+        """Whether these options can write one of `picture_names` or `shared_names`."""
 
     def complete(self, rows: list[Row]) -> None:
         """Add the columns that depend on other rows."""
@@ -38,6 +49,7 @@ class PhotographWriter:
     """With `report`, an overlay for each photograph, and review.html."""
 
     modality: Modality = "fundus"
+    shared_names: tuple[str, ...] = ("review.html",)
 
     def __init__(self, *, report: bool = True) -> None:
         self.report = report
@@ -51,17 +63,20 @@ class PhotographWriter:
     def write_mask(self, item: Item, stem: Path) -> Path:
         return write_photograph_mask(item["pred"], stem)
 
-    def write_pictures(self, item: Item, folder: Path, stem: str, model_version: str) -> dict[str, Path]:
+    def write_pictures(self, item: Item, folder: Path, stem: str, *, title: str, made_by: str) -> dict[str, Path]:
         if not self.report:
             return {}
         from custom_components.report.photograph_overlay import write_overlay
 
-        path = folder / OVERLAYS / f"{stem}.jpg"
+        path = folder / self.picture_names(stem)[0]
         write_overlay(item["photograph"], None if item["result"]["status"] == "failed" else item["pred"], path)
         return {"overlay": path}
 
-    def remove_pictures(self, folder: Path, stem: str) -> None:
-        (folder / OVERLAYS / f"{stem}.jpg").unlink(missing_ok=True)
+    def picture_names(self, stem: str) -> list[str]:
+        return [f"{OVERLAYS}/{stem}.jpg"]
+
+    def writes(self, name: str) -> bool:
+        return self.report
 
     def complete(self, rows: list[Row]) -> None:
         from custom_components.measure.asymmetry import add_asymmetry
@@ -80,6 +95,7 @@ class ScanWriter:
     """etdrs.csv; with `report`, a page and pictures for each scan, and index.html; with `meshes`, GLB and STL files."""
 
     modality: Modality = "oct"
+    shared_names: tuple[str, ...] = ("etdrs.csv", "index.html", f"{ASSETS}/scan_viewer.js", f"{ASSETS}/scan_report.js")
 
     def __init__(self, *, report: bool = True, meshes: bool = True) -> None:
         self.report, self.meshes = report, meshes
@@ -93,7 +109,7 @@ class ScanWriter:
     def write_mask(self, item: Item, stem: Path) -> Path:
         return write_scan_mask(item["pred"], item["scan"], stem)
 
-    def write_pictures(self, item: Item, folder: Path, stem: str, model_version: str) -> dict[str, Path]:
+    def write_pictures(self, item: Item, folder: Path, stem: str, *, title: str, made_by: str) -> dict[str, Path]:
         if item["measurement"] is None or not (self.report or self.meshes):
             return {}
         from custom_components.report.scan_report import write_scan_report
@@ -104,18 +120,21 @@ class ScanWriter:
             item["pred"],
             item["measurement"],
             folder / REPORTS / stem,
-            name=f"{case.name}, series {case.series}" if case.series else case.name,
-            model_version=model_version,
+            name=f"{title}, series {case.series}" if case.series else title,
+            model_version=made_by,
             assets=folder / ASSETS,
             report=self.report,
             meshes=self.meshes,
             doubts=item.get("doubts", ()),
         )
 
-    def remove_pictures(self, folder: Path, stem: str) -> None:
-        for path in list((folder / REPORTS / stem).glob("*")):
-            if path.suffix in (".html", ".png", ".glb", ".stl") and path.is_file():
-                path.unlink()
+    def picture_names(self, stem: str) -> list[str]:
+        pictures = [f"{view}.png" for view in ("bscan", "solid", "translucent", "lesions", "cutaway", "top")]
+        meshes = ["model.glb", *(f"{name}.stl" for name in CLASS_NAMES["oct"][1:])]
+        return [f"{REPORTS}/{stem}/{name}" for name in ("report.html", *pictures, *meshes)]
+
+    def writes(self, name: str) -> bool:
+        return name == "etdrs.csv" or (self.meshes if name.endswith((".glb", ".stl")) else self.report)
 
     def complete(self, rows: list[Row]) -> None:
         """Each scan stands alone."""
@@ -128,3 +147,24 @@ class ScanWriter:
         from custom_components.report.scan_index import write_scan_index
 
         return write_scan_index(rows, folder)
+
+
+def dicom_seg_name(stem: str) -> str:
+    return f"{DICOM_SEG}/{stem}.dcm"
+
+
+def add_dicom_seg(item: Item, row: Row, path: Path) -> dict[str, Path]:
+    """The file by its column. A header that allows none costs the case a remark, not its measurements."""
+    files = b_scan_files(item["case"])
+    if not has_dicom_mark(files[0]):
+        return {}
+    try:
+        write_dicom_seg(item["pred"], files, path, scan=item.get("scan"), author=row["mask_source"])
+    except UserError as error:
+        add_remark(row, str(error))
+        return {}
+    return {"dicom_seg": path}
+
+
+def add_remark(row: Row, remark: str) -> None:
+    row["reason"] = "; ".join(filter(None, [row["reason"], remark]))

@@ -6,7 +6,7 @@ from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
 from custom_components.networks import DEFN, FuGH, FundusNet, runtime
 from custom_components.networks.layers import InstanceNorm
-from custom_components.networks.weights import load_weights, save_weights
+from custom_components.networks.weights import compact_state, load_weights, save_tensors
 from custom_components.networks.winograd import winograd
 from custom_components.transforms.oct import to_tensor
 from custom_components.transforms.views import standardise
@@ -128,7 +128,7 @@ def test_each_network_overfits_a_small_case(network_class, case):
 
 def test_saved_weights_come_back(tmp_path):
     network, x = shaken(DEFN()), torch.randn(1, 1, 2, 32, 64)
-    save_weights(network, tmp_path / "model.pt")
+    save_tensors(compact_state(network), tmp_path / "model.pt")
     torch.testing.assert_close(load_weights(DEFN(), tmp_path / "model.pt").eval()(x), network(x), atol=0.01, rtol=0.01)
 
 
@@ -139,7 +139,7 @@ def test_saved_weights_come_back(tmp_path):
         (lambda path: path.write_bytes(b""), "damaged"),
         (lambda path: path.write_text("version https://git-lfs"), "damaged"),
         (lambda path: torch.save({"model": DEFN().state_dict()}, path), "not weights of this DEFN"),
-        (lambda path: save_weights(DEFN(hse=False), path), "not weights of this DEFN"),
+        (lambda path: save_tensors(compact_state(DEFN(hse=False)), path), "not weights of this DEFN"),
     ],
 )
 def test_wrong_weights_are_an_error(tmp_path, write, message):

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,18 @@ from custom_components.workflows.training.data import labelled_data, split_cases
 from tests.training_sets import photograph_set
 
 
-def test_a_patient_is_never_on_both_sides_even_across_sources():
-    cases = [Case(f"{s}{i}", Path(f"{s}{i}"), source=s, patient=p) for s in "ab" for i, p in enumerate("pqrspqrs")]
-    cases += [Case("c0", Path("c0"), source="c", patient="s"), Case("c1", Path("c1"), source="c", patient="t")]
-    split = split_cases(cases, 0.25)
-    assert [{item["case"].patient for item in part} for part in (split.train, split.validation)] == [{*"pqr"}, {*"st"}]
+def test_a_patient_is_never_on_both_sides_and_is_another_person_in_another_set():
+    cases = [Case(f"a{i}", Path(f"a{i}"), source="a/manifest.csv", patient=p) for i, p in enumerate("pqrspqrs")]
+    cases += [Case(f"b{i}", Path(f"b{i}"), source="b/manifest.csv", patient=p) for i, p in enumerate("st")]
+    assert [item["case"].name for item in split_cases(cases, 0.25).validation] == ["a3", "a7", "b1"]
+
+
+def test_one_picture_under_two_names_stays_on_one_side(tmp_path):
+    folder = photograph_set(tmp_path / "set")
+    for part in ("images", "labels"):
+        shutil.copy(folder / part / "0.png", folder / part / "9.png")
+    split = labelled_data(sources=folder, modality="fundus", validation_fraction=0.1)
+    assert [item["case"].path.name for item in split.validation] == ["3.png"]
 
 
 def test_without_patients_the_last_cases_of_each_source_are_held_out():

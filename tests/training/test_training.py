@@ -15,6 +15,7 @@ from custom_components.workflows.bundles import bundles_folder
 from custom_components.workflows.training.batches import Batches
 from custom_components.workflows.training.handlers import Supervisor
 from custom_components.workflows.training.pseudo_labels import PseudoLabeller
+from custom_components.workflows.training.validation import ValidationDice
 from tests.training_sets import photograph_set, rows_of, run_job, same_weights, scan_set, shipped, state, train
 
 BUNDLES = ("oct_srdi", "oct_defn", "fundus_teacher", "fundus_student")
@@ -76,10 +77,10 @@ def test_a_killed_run_resumes_to_the_same_end(data, tmp_path, monkeypatch):
 
 def test_a_worse_epoch_a_nan_and_another_recipe_all_leave_the_best_weights(data, tmp_path, monkeypatch):
     options = {"dataset_dir": data["oct"], "output_dir": tmp_path, **SMALL_PATCHES}
-    train("oct_defn", **options)
-    checkpoint, best = state(tmp_path / "checkpoint.pt"), state(tmp_path / "model.pt")
-    checkpoint["history"][0]["score"] = 1.0
-    torch.save(checkpoint, tmp_path / "checkpoint.pt")
+    with monkeypatch.context() as patch:
+        patch.setattr(ValidationDice, "compute", lambda self: {"score": 1.0})
+        train("oct_defn", **options)
+    best = state(tmp_path / "model.pt")
     train("oct_defn", epochs=2, **options)
     with pytest.raises(UserError, match="differs in learning_rate"):
         train("oct_defn", epochs=3, learning_rate=0.5, **options)

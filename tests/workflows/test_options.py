@@ -60,6 +60,8 @@ def test_a_path_is_never_evaluated(run, name):
         ("2024_01", 202401, Path("2024_01")),
         ("a #2", "a", Path("a #2")),
         ("['a','b']", ["a", "b"], [Path("a"), Path("b")]),
+        (r"['C:\temp', 'D:\new, too']", ["C:\temp", "D:\new, too"], [Path(r"C:\temp"), Path(r"D:\new, too")]),
+        (r"['C:\Users','D:\\doubled']", "a syntax error", [Path(r"C:\Users"), Path(r"D:\doubled")]),
     ],
 )
 def test_a_path_is_taken_as_typed(run, monkeypatch, typed, read_by_fire, meant):

@@ -13,9 +13,9 @@ from PIL import Image
 from custom_components.errors import UserError
 from custom_components.io.photographs import read_photograph
 from custom_components.io.records import Case
+from custom_components.storage.journal import Journal
 from custom_components.transforms import fundus
 from custom_components.workflows import resume
-from custom_components.workflows.journal import Journal
 from tests.workflows import painted
 from tests.workflows.painted import Study, mask_of, paint, save
 
@@ -68,13 +68,12 @@ def test_a_deleted_output_is_made_again(study, column):
     assert path.exists() and len(painted.seen) == 1
 
 
-def test_an_input_that_breaks_loses_its_old_result(study):
+def test_an_input_that_breaks_shows_no_old_numbers(study):
     study.run()
     (study.inputs / "a.bmp").write_bytes(b"BM")
     with pytest.raises(UserError):
         study.run()
-    assert study.rows["a.bmp"]["vcdr"] == ""
-    assert study.files() == {"results.csv", "review.html", "masks/b.png", "overlays/b.jpg"}
+    assert study.rows["a.bmp"]["vcdr"] == study.rows["a.bmp"]["mask"] == ""
 
 
 def test_a_changed_label_is_scored_again(study):
@@ -163,7 +162,7 @@ def test_the_command_resumes_after_a_real_kill(study):
     assert "results.csv" not in study.files()
     with (study.output / ".retina-bundles" / "journal-0.jsonl").open("a") as journal:
         journal.write('["torn')
-    (study.output / "masks" / ".partial-0.png").touch()
+    save(study.output / ".retina-bundles/staging/0/.partial-0.png", mask_of(21))
 
     resume._code_digest.cache_clear()  # the source may have been edited since the tests began
     rows = study.run()

@@ -4,8 +4,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from custom_components.io.files import atomic_path
-
 PANELS = {"Training loss": ("loss",), "Validation Dice": ("val_", "pool_"), "DWC weights": ("weight_",)}
 
 
@@ -21,8 +19,7 @@ def write_curves(history: list[dict[str, Any]], path: Path) -> None:
             axes.plot([row["epoch"] for row in rows], [row[name] for row in rows], ".-", label=name)
         axes.set(title=title, xlabel="epoch")
         axes.legend(fontsize="small")
-    with atomic_path(path) as temporary:
-        figure.savefig(temporary, format="png")
+    figure.savefig(path)
 
 
 def log_to_tensorboard(row: dict[str, Any], folder: Path) -> None:

@@ -9,16 +9,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from custom_components.errors import UserError
 from custom_components.io.cases import list_cases
 from custom_components.io.masks import read_photograph_label, read_scan_label
+from custom_components.io.names import place_of
 from custom_components.io.photographs import read_photograph
 from custom_components.io.records import Case
 from custom_components.io.scans import read_scan
 from custom_components.io.stacks import IN_COLOUR
 from custom_components.labels import IGNORE, Modality
 from custom_components.transforms.base import Item
+from custom_components.workflows import resume
 
 logger = logging.getLogger(__name__)
 FAULTS_NAMED = 5
@@ -75,23 +78,34 @@ def split_cases(cases: Sequence[Case], fraction: float, *, pseudo: bool = False)
     """
     if not 0 <= fraction < 1:
         raise UserError(f"validation_fraction is {fraction}; give a value from 0 up to 1, such as 0.1.")
-    people: dict[str, dict[Any, None]] = defaultdict(dict)
-    for case in cases:
-        people[case.source][person_of(case)] = None
-    chosen = [case for case in cases if case.columns.get("split", "").strip().lower() == "validation"]
-    held_out = {person_of(case) for case in chosen}
-    for source in people.keys() - {case.source for case in chosen}:
-        listed = people[source]
-        count = min(math.ceil(len(listed) * fraction), len(listed) - 1)
-        held_out.update(list(listed)[len(listed) - count :])
+    listed = list(zip(cases, people(cases), strict=True))
+    by_source: dict[str, dict[int, None]] = defaultdict(dict)
+    for case, person in listed:
+        by_source[case.source][person] = None
+    chosen = [(case, p) for case, p in listed if case.columns.get("split", "").strip().lower() == "validation"]
+    held_out = {person for _, person in chosen}
+    for source in by_source.keys() - {case.source for case, _ in chosen}:
+        own = list(by_source[source])
+        count = min(math.ceil(len(own) * fraction), len(own) - 1)
+        held_out.update(own[len(own) - count :])
     split = Split([], [])
-    for case in cases:
-        (split.validation if person_of(case) in held_out else split.train).append(_item(case, pseudo))
+    for case, person in listed:
+        (split.validation if person in held_out else split.train).append(_item(case, pseudo))
     return split
 
 
-def person_of(case: Case) -> Any:
-    return case.patient or case.path.resolve()
+def people(cases: Sequence[Case]) -> list[int]:
+    """A number for each case, shared by those with one patient in one set, as in evaluation, or with the same files."""
+    places = {source: place_of(source) for source in {case.source for case in cases}}
+    same_person = DisjointSet(range(len(cases)))
+    first_with: dict[Any, int] = {}
+    for index, case in enumerate(cases):
+        files = resume.watched_files(case, with_label=False)[0]
+        content = resume.fingerprint(files).bytes_alone if files and not case.problem else None
+        patient = (places[case.source], case.patient) if case.patient else case.path.resolve()
+        for trait in filter(None, (content, patient)):
+            same_person.merge(index, first_with.setdefault(trait, index))
+    return [same_person[index] for index in range(len(cases))]
 
 
 def _item(case: Case, pseudo: bool = False) -> Item:

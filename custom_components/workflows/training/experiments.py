@@ -2,7 +2,10 @@
 
 import gc
 import json
+import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +13,8 @@ import torch
 from monai.bundle import ConfigParser, run
 
 from custom_components.errors import UserError
-from custom_components.io.files import STATE_FOLDER, atomic_path
 from custom_components.io.tables import write_table
+from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.workflows.options import running_workflow
 from custom_components.workflows.ranks import join_ranks
 
@@ -41,39 +44,38 @@ def noisy_student_rounds(*, rounds: int, output_dir: str | Path, fine_tune: Mapp
     """
     workflow, folder = running_workflow(), Path(output_dir)
     assert workflow is not None
-    if (folder / "model.pt").exists() and not (folder / "rounds.csv").exists():
-        raise UserError(
-            f"{folder / 'model.pt'}: the rounds would overwrite these weights; choose another --output_dir."
-        )
     files = [workflow.config_root_path / "train.json"]
     defaults = ConfigParser.load_config_file(files[0])
     config = {name: value for name, value in workflow.parser.get().items() if name not in _NOT_FOR_STAGES}
     options = {name: value for name, value in config.items() if defaults.get(name, value) != value}
-    if added := {name: value for name, value in config.items() if name not in defaults}:  # only a file can add ids
-        files.append(folder / STATE_FOLDER / "overlay.json")
-        files[-1].parent.mkdir(parents=True, exist_ok=True)
-        with atomic_path(files[-1]) as temporary:
-            temporary.write_text(json.dumps(added, default=str))
     rows: list[dict[str, Any]] = []
+    with join_ranks() as ranks, ExitStack() as stack:
+        owned = OwnedFolder(folder, "rounds")
+        if ranks.rank == 0:
+            stack.enter_context(owned.locked())
+            owned.claim(["model.pt", "rounds.csv"], from_first_release=(folder / "round_1/student").is_dir())
+        if added := {name: value for name, value in config.items() if name not in defaults}:  # only a file can add ids
+            files.append(Path(stack.enter_context(tempfile.TemporaryDirectory()), "overlay.json"))
+            files[-1].write_text(json.dumps(added, default=str))
 
-    def stage(number: int, name: str, **changes: Any) -> Path:
-        path = folder / f"round_{number}" / name
-        _run("training", files, options | {"output_dir": path} | changes)
-        with join_ranks() as ranks:
+        def stage(number: int, name: str, **changes: Any) -> Path:
+            path = folder / f"round_{number}" / name
+            _run("training", files, options | {"output_dir": path} | changes)
             ranks.wait_for_all()
             rows.append({"round": number, "stage": name, "weights": str(path / "model.pt")} | _best_epoch(path))
             if ranks.rank == 0:
-                write_table(rows, folder / "rounds.csv")
-        return path / "model.pt"
+                with owned.writing() as staging:
+                    write_table(rows, staging / "rounds.csv")
+                    if name == "student":
+                        shutil.copyfile(path / "model.pt", staging / "model.pt")
+            return path / "model.pt"
 
-    for number in range(1, rounds + 1):
-        student = stage(number, "student")
-        with atomic_path(folder / "model.pt") as temporary:
-            temporary.write_bytes(student.read_bytes())
-        if number < rounds:
-            options["teacher"] = stage(number, "teacher", weights=student, unlabelled_dir=None, **fine_tune)
-            if options.get("weights"):  # a student that did not start from scratch goes on from the latest
-                options["weights"] = options["teacher"]
+        for number in range(1, rounds + 1):
+            student = stage(number, "student")
+            if number < rounds:
+                options["teacher"] = stage(number, "teacher", weights=student, unlabelled_dir=None, **fine_tune)
+                if options.get("weights"):  # a student that did not start from scratch goes on from the latest
+                    options["weights"] = options["teacher"]
 
 
 def compare_variants(

@@ -67,6 +67,11 @@ class Supervisor:
         trainer.add_event_handler(Events.ITERATION_COMPLETED, self.finish_step)
         trainer.add_event_handler(Events.EPOCH_COMPLETED, self.finish_epoch)
         trainer.add_event_handler(Events.COMPLETED, self.finish)
+        trainer.add_event_handler(Events.EXCEPTION_RAISED, self.abandon)
+
+    def abandon(self, trainer: SupervisedTrainer, error: BaseException) -> None:
+        with self.folder.lock:
+            raise error
 
     def start(self, trainer: SupervisedTrainer) -> None:
         self.folder.resume(trainer)
@@ -100,6 +105,7 @@ class Supervisor:
 
     def finish(self, trainer: SupervisedTrainer) -> None:
         self.bar.close()
+        self.folder.lock.close()
         if trainer.state.rank == 0:
             print(f"Best validation Dice {self.folder.best_score:.4f}. Weights: {self.folder.weights}")
 

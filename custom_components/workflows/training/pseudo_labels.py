@@ -4,7 +4,9 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +20,16 @@ from custom_components.io.records import Case
 from custom_components.io.tables import write_table
 from custom_components.networks.runtime import to_device
 from custom_components.networks.weights import load_weights
+from custom_components.storage.digests import digest
+from custom_components.storage.journal import Journal
+from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.transforms.base import Item
 from custom_components.workflows import resume
 from custom_components.workflows.batch_inputs import list_items
-from custom_components.workflows.journal import Journal
+from custom_components.workflows.mask_store import MASK_SUFFIXES
 from custom_components.workflows.options import user_error_in
 from custom_components.workflows.ranks import Ranks, join_ranks
-from custom_components.workflows.training.data import Split, person_of, split_cases
+from custom_components.workflows.training.data import Split, people, split_cases
 from custom_components.workflows.training.run_folder import recipe_options
 from custom_components.workflows.writers import Writer
 
@@ -69,10 +74,11 @@ class PseudoLabeller:
         """The kept cases of `sources`, less anyone whom `labelled` holds out. `folder` keeps the labels for reuse."""
         if not sources:
             return Split([], [])
-        held_out = {person_of(item["case"]) for item in labelled.validation}
-        trained_on = {person_of(item["case"]) for item in labelled.train}
-        cases = [item["case"] for item in list_items(sources, self.writer.modality)]
-        cases = [replace(case, cup_label=None, label_format=None) for case in cases if person_of(case) not in held_out]
+        pool = [item["case"] for item in list_items(sources, self.writer.modality)]
+        pool = [replace(case, cup_label=None, label_format=None) for case in pool]
+        cases = [
+            case for case, shared in zip(pool, _shares_a_person(pool, labelled.validation), strict=True) if not shared
+        ]
         with join_ranks() as ranks:
             rows = self._rows(cases, Path(folder), ranks)
         kept = [
@@ -81,34 +87,41 @@ class PseudoLabeller:
         if not kept:
             raise UserError(f"{sources}: the teacher was sure of no case; the reasons are in {folder}/labels.csv.")
         split = split_cases(kept, validation_fraction, pseudo=True)
-        seen = [item for item in split.validation if person_of(item["case"]) in trained_on]
-        return Split(split.train + seen, [item for item in split.validation if item not in seen])
+        seen = _shares_a_person([item["case"] for item in split.validation], labelled.train)
+        unseen = [not shared for shared in seen]
+        return Split([*split.train, *compress(split.validation, seen)], [*compress(split.validation, unseen)])
 
     def _rows(self, cases: list[Case], folder: Path, ranks: Ranks) -> list[dict[str, Any]]:
         """Each rank labels its share of the cases that an earlier run did not get to."""
         if not self.teachers:
             raise UserError("Unlabelled data needs a teacher; give its model.pt as --teacher.")
         members = [load_weights(copy.deepcopy(self.network), path) for path in self.teachers]
-        teacher, journal = to_device(Ensemble(members), self.device).eval(), Journal(folder, ranks.rank)
-        by_name = {f"{index:06}": case for index, case in enumerate(cases)}
-        if ranks.rank == 0:
-            self._claim(journal, folder, cases)
-        pending = ranks.from_first([name for name in by_name if not journal.get(name, "row")])
-        for name in tqdm(pending[ranks.rank :: ranks.size], desc="Labelling", disable=ranks.rank > 0 or not pending):
-            journal.set(name, "row", self._row(by_name[name], teacher, folder / name))
-        ranks.wait_for_all()
-        journal.load()
-        rows = [journal.get(name, "row") for name in by_name]
-        if ranks.rank == 0:
-            write_table(rows, folder / "labels.csv")
-            print(_summary(rows))
+        teacher, owned = to_device(Ensemble(members), self.device).eval(), OwnedFolder(folder, "labels", ranks.rank)
+        journal, by_name = Journal(folder, ranks.rank), {f"{index:06}": case for index, case in enumerate(cases)}
+        with owned.locked() if ranks.rank == 0 else nullcontext():
+            if ranks.rank == 0:
+                names = [f"{name}{ending}" for name in by_name for ending in MASK_SUFFIXES]
+                owned.claim([*names, "labels.csv"], from_first_release=(folder / "journal.jsonl").exists())
+                self._claim(journal, folder, cases)
+            pending = ranks.from_first([name for name in by_name if not journal.get(name, "row")])
+            quiet = ranks.rank > 0 or not pending
+            for name in tqdm(pending[ranks.rank :: ranks.size], desc="Labelling", disable=quiet):
+                with owned.writing() as staging:
+                    row = self._row(by_name[name], teacher, staging / name)
+                journal.set(name, "row", row)
+            ranks.wait_for_all()
+            journal.load()
+            rows = [journal.get(name, "row") for name in by_name]
+            if ranks.rank == 0:
+                with owned.writing() as staging:
+                    write_table(rows, staging / "labels.csv")
+                print(_summary(rows))
         return rows
 
     def _claim(self, journal: Journal, folder: Path, cases: list[Case]) -> None:
         files = [tuple(self.teachers), *(resume.watched_files(case, with_label=False)[0] for case in cases)]
         contents = [resume.fingerprint(group)[1] for group in files]
-        key = resume.digest([contents, [resume.case_key("", case) for case in cases], recipe_options()])
-        folder.mkdir(parents=True, exist_ok=True)
+        key = digest([contents, [resume.case_key("", case) for case in cases], recipe_options()])
         journal.load()
         if journal.get("pool", "key") not in (None, key):
             raise UserError(f"{folder}: was made with another teacher, pool or options; choose another --output_dir.")
@@ -131,6 +144,13 @@ class PseudoLabeller:
         if item["result"]["status"] != "ok":
             return row | {"dropped_because": item["result"]["reason"]}
         return row | {"label": self.writer.write_mask(item, stem).name}
+
+
+def _shares_a_person(cases: Sequence[Case], items: Sequence[Item]) -> list[bool]:
+    """For each case, whether its person is among the items."""
+    numbers = people([*cases, *(item["case"] for item in items)])
+    among = set(numbers[len(cases) :])
+    return [number in among for number in numbers[: len(cases)]]
 
 
 def _summary(rows: list[dict[str, Any]]) -> str:

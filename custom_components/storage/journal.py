@@ -32,19 +32,19 @@ class Journal:
     def merge(self) -> None:
         """Fold every rank's file into one, while no other rank is writing."""
         with atomic_path(self._merged) as temporary, temporary.open("w", encoding="ascii") as file:
-            file.writelines(_line(*key, text) for key, text in self._values.items())
-        for path in self._rank_files():
+            file.writelines(_line(*key, text) for key, text in self._values.items() if text != "null")
+        for path in [*self._rank_files(), *self._merged.parent.glob(".partial-*")]:
             path.unlink()
 
     @property
-    def was_interrupted(self) -> bool:
+    def has_unmerged(self) -> bool:
         return bool(self._rank_files())
 
     def get(self, case: str, kind: str) -> Any:
         return json.loads(self._values.get((case, kind), "null"))
 
     def cases_with(self, kind: str) -> list[str]:
-        return [case for case, own_kind in self._values if own_kind == kind]
+        return [case for (case, own_kind), text in self._values.items() if own_kind == kind and text != "null"]
 
     def all_of(self, kind: str) -> list[Any]:
         return [self.get(case, kind) for case in self.cases_with(kind)]
