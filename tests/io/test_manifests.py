@@ -41,6 +41,37 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
     assert (case.spacing, case.eye, case.patient, case.order) == (Spacing(3.87), "right", "007", "superior_first")
 
 
+@pytest.mark.parametrize(
+    ("encoding", "delimiter"), [("cp1252", ","), ("cp1252", ";"), ("utf-16", "\t"), ("utf-8", ",")]
+)
+def test_each_of_excel_s_text_formats_keeps_its_letters(tmp_path, encoding, delimiter):
+    text = "input,Axial (µm),Note\r\nMüller’s é.png,3.87,5 €\r\n".replace(",", delimiter)
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    case = made.only(tmp_path / "a.txt", "fundus")
+    assert (case.name, case.spacing, case.columns) == ("Müller’s é.png", Spacing(3.87), {"Note": "5 €"})
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [
+        (123, "00000", "00123"),
+        (123456, "000", "123456"),
+        (123, "00\\-000", "00-123"),
+        (7, '"P"000', "P007"),
+        ("00123", "@", "00123"),
+        (1234, "#,##0.00", "1234"),
+        (3.87, "00", "3.87"),
+    ],
+)
+def test_a_workbook_s_identifier_is_as_shown_and_its_numbers_are_whole(tmp_path, value, number_format, text):
+    book = openpyxl.Workbook()
+    book.active.append(["input", "patient"])
+    book.active.append(["a.png", value])
+    book.active["B2"].number_format = number_format
+    book.save(tmp_path / "list.xlsx")
+    assert made.only(tmp_path / "list.xlsx", "fundus").patient == text
+
+
 def test_a_workbook_is_a_manifest(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
@@ -91,7 +122,6 @@ def test_one_bad_row_is_one_case_with_a_problem(tmp_path, row, cause):
         (b"file,eye\na.png,OD", "`input`"),
         (b"input,eye,Eye\na.png,OD,OS", "several columns"),
         (b'input,note\na.png,"open\nb.png,x', "quotation"),
-        ("input\né.png".encode("cp1252"), "CSV UTF-8"),
         (b"input\n", "no photographs"),
         (b"", "empty"),
     ],
