@@ -13,6 +13,7 @@ from custom_components.io.manifests import read_data_list, read_manifest
 from custom_components.io.records import BScanOrder, Case, Eye, Spacing
 from custom_components.io.scans import CONTAINERS, series_count
 from custom_components.io.sheets import SHEETS
+from custom_components.io.unread import unread_problem
 from custom_components.labels import Modality
 
 Source = str | Path | Sequence[str | Path]
@@ -83,7 +84,13 @@ def find_cases(source: Path, modality: Modality) -> list[Case]:
         cases = [replace(case, source=str(source)) for case in listed]
     else:
         cases = [Case(source.name, source, source=str(source))]
+    cases = [_marked_if_unread(case, modality) for case in cases]
     return cases if modality == "fundus" else [scan for case in cases for scan in _scans_in(case)]
+
+
+def _marked_if_unread(case: Case, modality: Modality) -> Case:
+    problem = unread_problem(case.path, modality)
+    return replace(case, problem=problem) if problem else case
 
 
 def _named(case: Case, root: Path) -> Case:
@@ -125,7 +132,9 @@ def _parts(case: Case) -> list[Case]:
     found = cases_among(case.path, visible_files(case.path), "oct", one_volume=True)
     if not found:
         raise UserError(f"{case.path}: the folder holds no B-scans; name the folder that holds them directly.")
-    found = [part for part in found if part.files] or found  # a localizer beside a volume is not meant
+    found = [_marked_if_unread(part, "oct") for part in found]
+    # A localizer beside a volume is not meant, nor a video beside a scan that can be read.
+    found = [part for part in found if part.files] or [part for part in found if not part.problem] or found
     if containers := [part.path for part in found if suffix(part.path) in CONTAINERS and not part.files]:
         if len(found) > 1:
             raise UserError(f"{case.path}: it holds {containers[0].name} and other scans; list each in its own row.")
@@ -135,6 +144,7 @@ def _parts(case: Case) -> list[Case]:
             case,
             path=part.path,
             files=part.files,
+            problem=part.problem,
             side_by_side=part.side_by_side,
             label=case.label or part.label,
             label_format=case.label_format or (None if case.label else part.label_format),

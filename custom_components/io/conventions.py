@@ -34,6 +34,7 @@ def photograph_classes(path: Path, values: np.ndarray, name: str | None) -> np.n
         return region(path, values, name).astype(np.uint8) * UNDIVIDED
     if name == "refuge" or (not name and 128 in present and _background(values) == 255):
         return _mapped(path, values, _REFUGE, "REFUGE's 255 background, 128 rim and 0 cup")
+    _check_open_values(path, present, name)
     return _mapped(path, values, _PHOTOGRAPH_CLASSES, "0 background, 1 rim and 2 cup, or REFUGE's 255, 128 and 0")
 
 
@@ -55,12 +56,16 @@ def scan_classes(path: Path, values: np.ndarray, name: str | None) -> np.ndarray
         return _mapped(path, values, {0: BACKGROUND}, "OIMHS's colours")
     if name == "retouch" or (not name and path.name.lower() == "reference.mhd"):
         return _mapped(path, values, _RETOUCH, "RETOUCH's 0 to 3")
+    if name in ("fluid", "retina") and (values[:, 0] > 0).mean() > 0.5:
+        raise UserError(f"{path}: the label is not black along its top edge; save it with 0 as the background.")
     if name == "fluid":
         return np.where(values > 0, np.uint8(EDEMA), np.uint8(NOT_EDEMA))
     if name == "retina":
         return _marked(path, values).astype(np.uint8) * UNDIVIDED
-    if not name and values_in(values) == {0, 255}:
+    present = values_in(values)
+    if not name and present == {0, 255}:
         raise UserError(f"{path}: the label holds 0 and 255 alone; set label_format to fluid or retina to say which.")
+    _check_open_values(path, present, name)
     return _mapped(path, values, _SCAN_CLASSES, "0 background, 1 retina, 2 edema, 3 hole and 255 not annotated")
 
 
@@ -68,6 +73,17 @@ def values_in(values: np.ndarray) -> set[int]:
     """The distinct values of a uint8 array. Labels are long runs, so only where a run starts is looked at."""
     flat = values.ravel(order="K")
     return {int(flat[0]), *np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist()}
+
+
+def _check_open_values(path: Path, present: set[int], name: str | None) -> None:
+    """253 and 254 leave a class open, but are also what 2 and 1 become in a picture that was inverted."""
+    if {IGNORE, UNDIVIDED} <= present and min(present) >= IGNORE - HOLE:
+        raise UserError(f"{path}: the label looks inverted, with 255 for 0 and 254 for 1; invert its values back.")
+    if not name and (found := present & {NOT_EDEMA, UNDIVIDED}) and present <= _SCAN_CLASSES.keys():
+        raise UserError(
+            f"{path}: the label holds {' and '.join(map(str, sorted(found)))}, as an inverted picture does; save it "
+            "with 0 as the background or, if those pixels are meant to stay open, set label_format to classes."
+        )
 
 
 def _is_soft_map(path: Path) -> bool:

@@ -23,13 +23,14 @@ from custom_components.io.manifests import read_manifest
 from custom_components.io.pairs import with_labels
 from custom_components.io.records import Case
 from custom_components.io.stacks import find_volumes
+from custom_components.io.unread import RARE_PHOTOGRAPHS, UNREAD
 from custom_components.io.volumes import data_file
 from custom_components.labels import Modality
 
 # Formats that cannot be read are listed too, so that each gets a row that says so.
 _LISTED: dict[Modality, frozenset[str]] = {
-    "fundus": PICTURES | {".heic", ".cr2", ".nef", ".dng"},
-    "oct": PICTURES | VOLUMES | {".vol", ".e2e", ".fda", ".fds", ".img", ".oct", ".sdb"},
+    "fundus": PICTURES | RARE_PHOTOGRAPHS | UNREAD["fundus"],
+    "oct": PICTURES | UNREAD["oct"] | VOLUMES | {".vol", ".e2e", ".fda", ".fds", ".img"},
 }
 
 
@@ -59,7 +60,8 @@ def cases_below(folder: Path, modality: Modality, above: frozenset[Path] = froze
     labels = named(contents(labels)[1], "final") or labels  # where MONAI Label keeps them
     root = images or folder
     inside = [case for case in cases if case.path.is_relative_to(root)]
-    return with_labels(inside, root, labels) + [case for case in cases if not case.path.is_relative_to(root)]
+    outside = [case for case in cases if not case.path.is_relative_to(root)]
+    return with_labels(inside, root, labels, modality) + outside
 
 
 def cases_among(folder: Path, files: Sequence[Path], modality: Modality, *, one_volume: bool = False) -> list[Case]:
@@ -87,7 +89,7 @@ def cases_among(folder: Path, files: Sequence[Path], modality: Modality, *, one_
     return [
         *(Case("", folder, series=n if volumes[1:] else None, files=group) for n, group in enumerate(volumes, 1)),
         *(Case("", file) for file in sorted(singles, key=lambda file: natural_key(file.name))),
-        *(Case("", file) for file in files if public_sets.is_duke(file)),
+        *(public_sets.matlab_case(file) for file in files if suffix(file) == ".mat"),
     ]
 
 

@@ -9,11 +9,13 @@ from PIL import Image
 from custom_components.errors import UserError
 from custom_components.io.axes import grid_spacing, viewer_grid
 from custom_components.io.facts import disagreements, known
-from custom_components.io.files import VOLUMES, suffix
+from custom_components.io.files import VOLUMES, reading, suffix
 from custom_components.io.limits import size_text
-from custom_components.io.pictures import open_picture, orientation_of, pages, upright
+from custom_components.io.pictures import orientation_of, upright
 from custom_components.io.records import Photograph, Scan
-from custom_components.io.volumes import Volume, read_volume
+from custom_components.io.segments import read_label_volume
+from custom_components.io.tiff import pages
+from custom_components.io.volumes import Volume
 
 WRITER = "retina-bundles"  # in the header of every mask written here
 
@@ -24,15 +26,20 @@ def label_pages(path: Path, *, colours: bool = False) -> tuple[list[np.ndarray],
     Args:
         colours: Take a palette's colours, not its indices.
     """
-    with open_picture(path) as image:
-        found = [upright(_page_values(page, path, colours), orientation_of(page)) for page in pages(image, path)]
-        return found, image.info.get("Software") == WRITER
+    found, ours = [], False
+    with reading(path):
+        for page in pages(path, as_stored=True):
+            found.append(upright(_page_values(page, path, colours), orientation_of(page)))
+            ours = page.info.get("Software") == WRITER
+    return found, ours
 
 
-def photograph_values(path: Path, photograph: Photograph, image_path: Path) -> tuple[np.ndarray, bool]:
-    """A label at `photograph.shape`, and whether this package wrote it."""
+def photograph_values(
+    path: Path, photograph: Photograph, image_path: Path, *, by_name: bool
+) -> tuple[np.ndarray, bool]:
+    """A label at `photograph.shape`, and whether this package wrote it. `by_name` is for Slicer's segments."""
     if suffix(path) in VOLUMES:
-        voxels = read_volume(path).voxels
+        voxels = read_label_volume(path, "fundus", by_name=by_name).voxels
         if 1 not in voxels.shape:
             raise size_mismatch(path, voxels.shape, image_path, photograph.shape[::-1])
         values, ours = whole_numbers(path, voxels.squeeze(2 - voxels.shape[::-1].index(1)).T), False
@@ -45,9 +52,9 @@ def photograph_values(path: Path, photograph: Photograph, image_path: Path) -> t
     return values, ours
 
 
-def volume_values(path: Path, scan: Scan, scan_path: Path) -> tuple[np.ndarray, bool]:
+def volume_values(path: Path, scan: Scan, scan_path: Path, *, by_name: bool) -> tuple[np.ndarray, bool]:
     """A volume's values as (B-scan, depth, width) in the directions of the scan's file, and whether it is from here."""
-    volume = _reoriented(path, read_volume(path), scan, scan_path)
+    volume = _reoriented(path, read_label_volume(path, "oct", by_name=by_name), scan, scan_path)
     usual = scan.grid.axes if scan.grid else (2, 1, 0)
     fitting = [axes for axes in permutations(range(3)) if volume.voxels.transpose(axes).shape == scan.pixels.shape]
     if usual not in fitting and (scan.grid or len(fitting) != 1):
@@ -105,7 +112,8 @@ def _shows_its_values(page: Image.Image) -> bool:
     """Whether a palette's greys are the label, as when an optimiser has packed a grey picture, not its indices."""
     palette = np.reshape(page.getpalette() or [], (-1, 3))
     used = palette[np.flatnonzero(page.histogram()[: len(palette)])]
-    if np.ptp(used, axis=1).any():
+    is_inverted_table = np.array_equal(palette[:, 0], np.arange(255, -1, -1))  # as ImageJ saves its Invert LUT
+    if is_inverted_table or np.ptp(used, axis=1).any():
         return False
     greys, corner = set(used[:, 0].tolist()), palette[np.asarray(page)[0, 0], 0]
     return greys <= {0, 1, 2, 3, 253, 254, 255} or (greys <= {0, 128, 255} and corner == 255) or len(greys) > 4

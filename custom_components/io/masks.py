@@ -15,7 +15,7 @@ from custom_components.io.files import VOLUMES, atomic_path, natural_key, pictur
 from custom_components.io.label_files import WRITER, label_pages, photograph_values, size_mismatch, volume_values
 from custom_components.io.records import Case, Grid, Photograph, Scan
 from custom_components.io.scans import b_scan_files
-from custom_components.io.volumes import read_volume
+from custom_components.io.segments import read_label_volume
 from custom_components.labels import CUP, IGNORE, RIM, UNDIVIDED
 
 _PNG_HEADER_END = 33
@@ -25,10 +25,10 @@ _LABELS_TO_SAMPLE = 24
 def read_photograph_label(case: Case, photograph: Photograph) -> np.ndarray:
     """uint8 (row, column) at `photograph.shape`. In a set that draws no cups, the disc is UNDIVIDED."""
     path, name = _label_path(case, conventions.PHOTOGRAPH_FORMATS), case.label_format
-    values, ours = photograph_values(path, photograph, case.path)
+    values, ours = photograph_values(path, photograph, case.path, by_name=_holds_classes(case))
     if case.cup_label and not ours:
         label = conventions.region(path, values, name).astype(np.uint8, order="C") * RIM
-        cup, _ = photograph_values(case.cup_label, photograph, case.path)
+        cup, _ = photograph_values(case.cup_label, photograph, case.path, by_name=False)
         label[conventions.region(case.cup_label, cup, name)] = CUP
         return label
     label = conventions.photograph_classes(path, values, "classes" if ours else name)
@@ -45,7 +45,7 @@ def read_scan_label(case: Case, scan: Scan) -> np.ndarray:
         if suffix(path) == ".mat":
             label = public_sets.read_duke_label(path)
         elif suffix(path) in VOLUMES:
-            values, ours = volume_values(path, scan, case.path)
+            values, ours = volume_values(path, scan, case.path, by_name=_holds_classes(case))
             label = conventions.scan_classes(path, values, "classes" if ours else name)
         else:
             label = _picture_label(case, path, scan)
@@ -102,6 +102,11 @@ def _label_path(case: Case, formats: tuple[str, ...]) -> Path:
     return case.label
 
 
+def _holds_classes(case: Case) -> bool:
+    """Whether the label tells the classes apart, and does not just mark one structure or follow a set's numbers."""
+    return case.label_format in (None, "classes") and not case.cup_label
+
+
 @lru_cache(maxsize=256)
 def _set_has_cups(folder: Path, _modified: int) -> bool:
     """Whether any of a sample of the labels in a folder has a cup, or is a mask from here that could have had one."""
@@ -110,7 +115,8 @@ def _set_has_cups(folder: Path, _modified: int) -> bool:
         if suffix(file) in (".jpg", ".jpeg"):
             continue  # the photographs themselves
         try:
-            values, ours = (read_volume(file).voxels, False) if suffix(file) in VOLUMES else label_pages(file)
+            is_volume = suffix(file) in VOLUMES
+            values, ours = (read_label_volume(file, "fundus").voxels, False) if is_volume else label_pages(file)
         except UserError:
             continue
         present = conventions.values_in(np.asarray(values, np.uint8))
@@ -127,7 +133,9 @@ def _picture_label(case: Case, path: Path, scan: Scan) -> np.ndarray:
     elif path.is_dir():
         files = pictures_in(path)
         places = _places(files, case, len(scan.pixels))
-        found = [(file, label_pages(file, colours=name == "oimhs")[0][0]) for file in files]
+        read = {file: label_pages(file, colours=name == "oimhs") for file in files}
+        found = [(file, pages[0]) for file, (pages, _) in read.items()]
+        ours = all(from_here for _, from_here in read.values())
     else:
         pages, ours = label_pages(path, colours=name == "oimhs")
         if len(pages) != len(scan.pixels):

@@ -11,13 +11,13 @@ from PIL import Image, UnidentifiedImageError
 
 from custom_components.errors import UserError
 from custom_components.io.files import reading
-from custom_components.io.limits import MAX_PIXELS, check_picture_size, check_stack_size, picture_too_large
+from custom_components.io.limits import MAX_PIXELS, check_picture_size, picture_too_large
 
 # Pillow decodes JPEG 2000 under Python's lock, so the threads must be OpenJPEG's own.
 os.environ.setdefault("OPJ_NUM_THREADS", "ALL_CPUS")
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "JPEG2000", "WEBP", "PPM", "GIF")
-_ORIENTATION_TAG, _SUBFILE_TAG = 274, 254
+_ORIENTATION_TAG = 274
 _DEEP_GREY = ("I", "F", "I;16", "I;16B", "I;16L", "I;16N")
 
 
@@ -58,23 +58,16 @@ def decode(image: Image.Image, path: Path) -> np.ndarray:
     if image.mode in ("RGB", "RGBA") and _has_16_bit_colour(image):
         # Pillow would keep the top byte alone, which is nearly black when a camera fills 12 bits.
         flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
-        deep = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-        if deep is None:
+        page = image.tell()
+        _, deep = cv2.imdecodemulti(np.fromfile(path, np.uint8), flags, range=(page, page + 1))
+        if not deep:
             raise OSError("its 16-bit colours cannot be decoded")
-        return deep[..., ::-1]
+        return deep[0][..., ::-1]
     if image.mode in ("L", "RGB", *_DEEP_GREY):
         return np.asarray(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     return np.asarray(image.convert("RGB"))
-
-
-def pages(image: Image.Image, path: Path) -> Iterator[Image.Image]:
-    """Each page of a TIFF but its thumbnails, once all have passed the size limit. Other formats have one."""
-    numbers = _tiff_pages(image, path) if image.format == "TIFF" else [0]
-    for number in numbers:
-        image.seek(number)
-        yield image
 
 
 def to_uint8(pixels: np.ndarray) -> np.ndarray:
@@ -118,17 +111,3 @@ def sampled(pixels: np.ndarray) -> np.ndarray:
 
 def _has_16_bit_colour(image: Image.Image) -> bool:
     return any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
-
-
-def _tiff_pages(image: Image.Image, path: Path) -> list[int]:
-    numbers: list[int] = []
-    number = 0
-    while True:
-        tags = image.tag_v2  # type: ignore[attr-defined]
-        if not (number and tags.get(_SUBFILE_TAG, 0) & 1):
-            numbers.append(number)
-        check_stack_size(path, number + 1, image.height, image.width)
-        if not tags.next:
-            return numbers
-        number += 1
-        image.seek(number)  # raises where the next page is cut off, while Pillow's own page count just stops

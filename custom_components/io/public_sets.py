@@ -60,9 +60,12 @@ def retouch_case(files: Sequence[Path]) -> Case | None:
     return Case("", scan, label, label_format="retouch") if scan and label else None
 
 
-def is_duke(path: Path) -> bool:
-    """Whether a .mat file is named as the Duke set's are."""
-    return bool(re.fullmatch(r"subject_\d+\.mat", path.name.lower()))
+def matlab_case(path: Path) -> Case:
+    """The case of a .mat file that was found in a folder. Only those named as the Duke set's are read."""
+    if re.fullmatch(r"subject_\d+\.mat", path.name.lower()):
+        return Case("", path)
+    problem = f"{path}: only the Duke DME set's .mat files are read; save the scan as NIfTI or a multi-page TIFF."
+    return Case("", path, problem=problem)
 
 
 def read_duke(path: Path) -> Scan:

@@ -1,5 +1,6 @@
 """B-scans kept as pictures: one file, the pages of a TIFF, or a numbered series in a folder."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -9,22 +10,15 @@ import cv2
 import numpy as np
 
 from custom_components.errors import UserError
-from custom_components.io.files import natural_key, stem
+from custom_components.io.files import natural_key, reading, stem
 from custom_components.io.limits import check_stack_size, size_text
-from custom_components.io.pictures import (
-    coloured_share,
-    decode,
-    open_picture,
-    orientation_of,
-    pages,
-    to_grey,
-    to_uint8,
-    upright,
-)
+from custom_components.io.pictures import coloured_share, decode, orientation_of, to_grey, to_uint8, upright
 from custom_components.io.records import Scan
+from custom_components.io.tiff import pages, size_of
 
 IN_COLOUR = "the picture is in colour, so it may be a photograph or a false-colour export and not a grey B-scan"
-_MIN_SERIES, _MIN_SERIES_AMONG_OTHERS = 3, 10
+_MIN_SERIES = 10  # among fewer, B-scans of different eyes too often look alike by chance
+_NUMBERS_CASES = re.compile(r"(patient|subject|participant|case|visit)[\W_]*$")
 _ALIKE = 0.55  # neighbours in real volumes correlate at about 0.8, B-scans of different eyes at 0.3 to 0.4
 _LOOSE_FIX = "if they are separate B-scans, list them in a manifest"
 
@@ -45,9 +39,9 @@ def read_stack(path: Path, files: Sequence[Path]) -> Scan:
 def pictures_of(path: Path, files: Sequence[Path]) -> Iterator[tuple[Path, np.ndarray]]:
     """Every page of every file, upright, with the file that it came from."""
     for file in files:
-        with open_picture(file) as image:
-            check_stack_size(path, len(files), image.height, image.width)
-            for number, page in enumerate(pages(image, file)):
+        with reading(file):
+            for number, page in enumerate(pages(file)):
+                check_stack_size(path, len(files), page.height, page.width)
                 if number and len(files) > 1:
                     raise UserError(f"{file}: it has several pages, so it is a volume of its own; list it by itself.")
                 yield file, upright(decode(page, file), orientation_of(page))
@@ -91,34 +85,36 @@ def check_numbering(path: Path, numbers: Sequence[int]) -> tuple[str, ...]:
 
 
 def find_volumes(pictures: Sequence[Path]) -> list[tuple[Path, ...]]:
-    """The folder rule: pictures of one size whose names differ only in a running number are one volume.
+    """The folder rule: ten or more pictures of one size whose names differ only in a running number are one volume.
 
     Numbers with gaps leave it open. Scattered numbers on pictures that do not look alike are taken as the names of
     separate B-scans. Otherwise the series is a volume, which fails with its gap when it is read.
     """
-    if len(pictures) >= _MIN_SERIES and series_numbers(pictures):
+    if series_numbers(pictures):
         candidates = [list(pictures)]
     else:
         groups = defaultdict(list)
         for picture in pictures:
             key = natural_key(stem(picture))
             groups[(*key[:-2], key[-1])].append(picture)
-        candidates = [group for group in groups.values() if len(group) >= _MIN_SERIES_AMONG_OTHERS]
-    return [tuple(files) for files in candidates if _is_volume(files)]
+        candidates = list(groups.values())
+    return [tuple(files) for files in candidates if len(files) >= _MIN_SERIES and _is_volume(files)]
 
 
 def _is_volume(files: Sequence[Path]) -> bool:
     numbers = series_numbers(files)
+    if not numbers or _numbers_cases(files):
+        return False
     sizes = set()
     for file in files:
         try:
-            with open_picture(file) as image:
-                sizes.add(image.size)
-                if len(sizes) > 1 or len(list(pages(image, file))) > 1:
-                    return False
+            count, *size = size_of(file)
         except UserError:
             continue  # reading the volume, or the picture by itself, reports it
-    if not numbers or not sizes:
+        sizes.add(tuple(size))
+        if len(sizes) > 1 or count > 1:
+            return False
+    if not sizes:
         return False
     if len(numbers) >= 0.6 * (numbers[-1] - numbers[0] + 1):
         return True
@@ -127,6 +123,14 @@ def _is_volume(files: Sequence[Path]) -> bool:
         return _alike((pair[0], pair[1]) for pair in pairs)
     except UserError:
         return False
+
+
+def _numbers_cases(files: Sequence[Path]) -> bool:
+    """Whether a series counts cases and not B-scans, as patient1.jpg does, or the files in nnU-Net's imagesTr."""
+    first, last = (natural_key(stem(file)) for file in (files[0], files[-1]))
+    number_at = next(index for index, part in enumerate(first) if part != last[index])
+    in_case_folder = files[0].parent.name.lower() in ("imagestr", "imagests")
+    return in_case_folder or bool(_NUMBERS_CASES.search(str(first[number_at - 1])))
 
 
 def _some_neighbours(count: int) -> range:

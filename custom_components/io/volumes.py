@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -23,6 +24,8 @@ _META_TYPES = {
     "MET_SHORT": "i2",
     "MET_UINT": "u4",
     "MET_INT": "i4",
+    "MET_ULONG": "u4",
+    "MET_LONG": "i4",
     "MET_ULONG_LONG": "u8",
     "MET_LONG_LONG": "i8",
     "MET_FLOAT": "f4",
@@ -106,15 +109,20 @@ def _read_nrrd(path: Path) -> Volume:
     import nrrd
 
     header = nrrd.read_header(str(path))
-    stored = tuple(map(int, header["sizes"]))
-    shape = _three_axes(path, stored)
+    _three_axes(path, tuple(map(int, header["sizes"])))  # before the voxels are read
+    return nrrd_volume(path, nrrd.read(str(path))[0], header)
+
+
+def nrrd_volume(path: Path, voxels: np.ndarray, header: Mapping[str, Any]) -> Volume:
+    """Voxels with the geometry of their NRRD header."""
+    stored = voxels.shape
     steps = header.get("space directions", np.diag(np.nan_to_num(header.get("spacings", [1] * len(stored)), nan=1)))
     affine = _affine(np.array(steps, float), header.get("space origin", ()))
     if header.get("space", "").lower() not in ("right-anterior-superior", "ras"):
         is_las = header.get("space", "").lower() in ("left-anterior-superior", "las")
         affine = (np.diag([-1.0, 1, 1, 1]) if is_las else _LPS_TO_RAS) @ affine
     unit = _NRRD_UNITS.get(header.get("space units", header.get("units", [""]))[0], "unknown")
-    return Volume(nrrd.read(str(path))[0].reshape(shape), stored, affine, unit)
+    return Volume(voxels.reshape(_three_axes(path, stored)), stored, affine, unit)
 
 
 def _read_meta_image(path: Path) -> Volume:

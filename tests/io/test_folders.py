@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -55,14 +56,14 @@ def test_two_series_and_a_localizer_in_one_folder_are_told_apart(tmp_path):
     assert found == [("visit", 1, 12), ("visit", 2, 12), ("visit/localizer.png", None, 0)]
 
 
-@pytest.mark.parametrize(("numbers", "missing"), [([1, 2, 4, 5], "3"), ([1, 2, 3, 10], "4-9")])
+@pytest.mark.parametrize(("numbers", "missing"), [([1, 2, *range(4, 14)], "3"), ([1, 2, 3, *range(10, 19)], "4-9")])
 def test_a_gap_is_reported(tmp_path, numbers, missing):
     with pytest.raises(UserError, match=f"gap, with B-scan {missing} missing.*manifest"):
-        made.scan_of(made.folder_of(tmp_path, STACK[:4], numbers))
+        made.scan_of(made.folder_of(tmp_path, STACK, numbers))
 
 
 @pytest.mark.parametrize(
-    ("stack", "numbers", "doubt"), [(STACK[:4], [0, 5, 10, 15], "steps of 5"), (unrelated(4), None, "not look alike")]
+    ("stack", "numbers", "doubt"), [(STACK, range(0, 60, 5), "steps of 5"), (unrelated(12), None, "not look alike")]
 )
 def test_an_open_case_is_flagged(tmp_path, stack, numbers, doubt):
     assert doubt in made.scan_of(made.folder_of(tmp_path, stack, numbers)).doubts[0]
@@ -71,19 +72,72 @@ def test_an_open_case_is_flagged(tmp_path, stack, numbers, doubt):
 @pytest.mark.parametrize(
     ("stack", "numbers"),
     [
-        (unrelated(4), [2, 5, 11, 30]),
-        (STACK[:4], ["a", "b", "c", "d"]),
-        ([STACK[0], STACK[1], STACK[2][:50], STACK[3]], None),
+        (unrelated(12), [n * n for n in range(12)]),
+        (STACK, "abcdefghijkl"),
+        ([*STACK[:11], STACK[11][:50]], None),
+        (STACK[:3], None),
+        (STACK[:9], None),
     ],
 )
 def test_other_pictures_are_separate_b_scans(tmp_path, stack, numbers):
-    assert len(names(made.folder_of(tmp_path, stack, numbers))) == 4
+    assert len(names(made.folder_of(tmp_path, stack, numbers))) == len(stack)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("patient{}.jpg", 12), ("Subject_{:02}_OD.png", 12), ("visit {}.png", 12), ("patient7_{}.png", 1)],
+)
+def test_numbers_that_count_people_make_no_volume_however_alike_the_pictures(tmp_path, name, count):
+    assert len(names(made.folder_of(tmp_path, STACK, name=name))) == count
+
+
+@pytest.mark.parametrize("count", [4, 12])
+def test_each_picture_of_an_nnu_net_set_is_a_case(tmp_path, count):
+    made.folder_of(tmp_path / "imagesTr", STACK[:count], name="eye_{:03}_0000.png")
+    made.folder_of(tmp_path / "labelsTr", STACK[:count] // 100, name="eye_{:03}.png")
+    pairs = [(case.path.name, case.label.name) for case in list_cases(tmp_path, "oct")]
+    assert pairs == [(f"eye_{n:03}_0000.png", f"eye_{n:03}.png") for n in range(1, count + 1)]
+
+
+@pytest.mark.parametrize(
+    ("modality", "name", "advice"),
+    [
+        ("oct", "a.AVI", "its frames"),
+        ("oct", "a.opt", "DICOM"),
+        ("oct", "a.exd", "DICOM"),
+        ("oct", "a.npy", "NIfTI"),
+        ("oct", "a.gif", "PNG"),
+        ("fundus", "a.mp4", "frame"),
+        ("fundus", "a.fda", "JPEG"),
+        ("fundus", "a.dng", "JPEG"),
+    ],
+)
+def test_a_format_that_is_not_read_says_what_to_export_however_it_is_given(tmp_path, modality, name, advice):
+    touch(tmp_path, f"data/{name}", "data/notes.docx")
+    sources = [tmp_path / "data", tmp_path / "data" / name, made.manifest(tmp_path, f"input\ndata/{name}")]
+    for source in sources:
+        assert re.search(f"{name}: .* not read; .*{advice}", made.only(source, modality).problem)
+
+
+def test_a_matlab_file_that_is_not_duke_s_has_its_row(tmp_path):
+    touch(tmp_path, "eye.mat")
+    assert "NIfTI" in made.only(tmp_path).problem
+
+
+def test_a_video_spoils_neither_the_scan_beside_it_nor_a_row_that_names_their_folder(tmp_path):
+    made.meta_image(tmp_path / "eye/a.mhd", STACK)
+    touch(tmp_path, "eye/a.avi")
+    assert [(case.name, bool(case.problem)) for case in list_cases(tmp_path, "oct")] == [
+        ("eye/a.avi", True),
+        ("eye/a.mhd", False),
+    ]
+    assert np.array_equal(made.scan_of(made.manifest(tmp_path, "input\neye")).pixels, STACK)
 
 
 def test_numbered_multi_page_tiffs_are_a_volume_each(tmp_path):
-    for number in range(3):
+    for number in range(10):
         made.tiff(tmp_path / f"{number}.tif", STACK)
-    assert [np.array_equal(read_scan(case).pixels, STACK) for case in list_cases(tmp_path, "oct")] == [True] * 3
+    assert [np.array_equal(read_scan(case).pixels, STACK) for case in list_cases(tmp_path, "oct")] == [True] * 10
 
 
 def test_a_manifest_overrules_the_folder_rule(tmp_path):
@@ -115,10 +169,11 @@ def test_images_and_labels_are_paired_by_name(tmp_path):
 
 
 def test_a_folder_of_b_scans_is_paired_with_a_folder_or_a_file(tmp_path):
-    for name in ("a", "b"):
-        made.folder_of(tmp_path / "images" / name, STACK[:3])
-    touch(tmp_path / "labels", "a/2.png", "b.nii.gz")
-    assert [case.label.name for case in list_cases(tmp_path, "oct")] == ["a", "b.nii.gz"]
+    for name, count in {"a": 12, "b": 3, "c": 3}.items():
+        made.folder_of(tmp_path / "images" / name, STACK[:count])
+    touch(tmp_path / "labels", "a/2.png", "b.nii.gz", "c/1.png", "c/2.png", "c/3.png")
+    found = [(case.label.name, len(case.files)) for case in list_cases(tmp_path, "oct")]
+    assert found == [("a", 12), ("b.nii.gz", 3), ("1.png", 0), ("2.png", 0), ("3.png", 0)]
 
 
 def test_a_monai_label_study_takes_its_final_labels(tmp_path):

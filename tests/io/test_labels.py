@@ -48,6 +48,7 @@ def with_palette(indices, colours):
         with_palette(LABEL, [0] * 3 + [128] * 3 + [255] * 3),
         with_palette(2 - LABEL, [0] * 3 + [128] * 3 + [255] * 3),
         with_palette(2 - LABEL, [2] * 3 + [1] * 3 + [0] * 3),
+        with_palette(LABEL, np.arange(255, -1, -1).repeat(3).tolist()),
     ],
 )
 def test_every_form_of_a_disc_label_gives_the_same_classes(tmp_path, pixels):
@@ -107,6 +108,9 @@ def test_a_written_mask_holds_label_values_in_any_library(tmp_path):
         (LABEL.astype(np.uint16) * 257, "unknown value 257"),
         (255 - DISC * 255, "not black"),
         (made.photo(), "in colour"),
+        (255 - LABEL, "looks inverted"),
+        (255 - DISC, "looks inverted"),
+        (DISC * 254, "254.*label_format"),
     ],
 )
 def test_unknown_values_are_refused(tmp_path, pixels, cause):
@@ -122,11 +126,11 @@ def test_an_unknown_convention_lists_the_known_ones(tmp_path):
 @pytest.mark.parametrize("name", ["{:02}.png", "mask_{}.png"])
 def test_sparse_labels_go_to_their_own_b_scans(tmp_path, name):
     drawn = made.classes((2, 64, 40))
-    made.folder_of(tmp_path / "images/eye", STACK, range(8, 13), "{:02}.png")
+    made.folder_of(tmp_path / "images/eye", made.retina((10, 64, 40)), range(8, 18), "{:02}.png")
     made.folder_of(tmp_path / "labels/eye", drawn, [9, 12], name)
     label = scan_label_of(tmp_path)
     assert np.array_equal(label[[1, 4]], drawn)
-    assert (label[[0, 2, 3]] == IGNORE).all()
+    assert (np.delete(label, [1, 4], axis=0) == IGNORE).all()
     made.folder_of(tmp_path / "labels/eye", drawn[:1], [40], name)
     with pytest.raises(UserError, match="no B-scan of its own"):
         scan_label_of(tmp_path)
@@ -151,6 +155,31 @@ def test_a_two_valued_oct_label_must_say_what_it_marks(tmp_path):
     assert np.array_equal(label("retina"), marked * UNDIVIDED)
     with pytest.raises(UserError, match="label_format"):
         label("")
+
+
+@pytest.mark.parametrize("name", ["fluid", "retina"])
+def test_a_mask_of_one_structure_that_is_inverted_is_refused(tmp_path, name):
+    path = made.picture(tmp_path / "a.png", np.uint8(STACK[0] < 205) * 255)
+    with pytest.raises(UserError, match="not black"):
+        read_scan_label(Case("", tmp_path, path, label_format=name), Scan(STACK[:1]))
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_open_values_come_only_from_here_or_when_asked_for(tmp_path, count):
+    scan = Scan(STACK[:count])
+    label = np.uint8([0, NOT_EDEMA, UNDIVIDED, IGNORE])[made.classes(scan.pixels.shape)]
+    ours = Case("", tmp_path, write_scan_mask(label, scan, tmp_path / "ours"))
+    theirs = Case("", tmp_path, made.tiff(tmp_path / "theirs.tif", label))
+    assert np.array_equal(read_scan_label(ours, scan), label)
+    assert np.array_equal(read_scan_label(replace(theirs, label_format="classes"), scan), label)
+    with pytest.raises(UserError, match="253 and 254.*label_format"):
+        read_scan_label(theirs, scan)
+
+
+def test_an_inverted_label_is_refused_even_as_a_corrected_mask(tmp_path):
+    path = made.tiff(tmp_path / "a.tif", 255 - made.classes(STACK.shape) % 3)
+    with pytest.raises(UserError, match="looks inverted"):
+        read_scan_label(Case("", tmp_path, path, label_format="classes"), Scan(STACK))
 
 
 def test_colours_without_a_choroid_are_not_taken_for_oimhs(tmp_path):
