@@ -61,6 +61,8 @@ def _text(value: object, number_format: str) -> str:
     """A cell's whole value, however Excel rounds it, but an identifier as it is shown."""
     if isinstance(value, datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # some writers store 123 as 123.0
     if type(value) is int and value >= 0 and (shown := _IDENTIFIER_FORMAT.fullmatch(number_format)):
         before, zeros, after = (re.sub(r'["\\]', "", part) for part in shown.groups())
         return f"{before}{_filled_in(zeros, value)}{after}".strip()

@@ -55,6 +55,7 @@ def test_each_of_excel_s_text_formats_keeps_its_letters(tmp_path, encoding, deli
     ("value", "number_format", "text"),
     [
         (123, "00000", "00123"),
+        ("123.0", "00000", "00123"),
         (123456, "000", "123456"),
         (123, "00\\-000", "00-123"),
         (7, '"P"000', "P007"),
@@ -68,6 +69,8 @@ def test_a_workbook_s_identifier_is_as_shown_and_its_numbers_are_whole(tmp_path,
     book.active.append(["input", "patient"])
     book.active.append(["a.png", value])
     book.active["B2"].number_format = number_format
+    if value == "123.0":  # a number, as Java's writers store it
+        book.active["B2"].data_type = "n"
     book.save(tmp_path / "list.xlsx")
     assert made.only(tmp_path / "list.xlsx", "fundus").patient == text
 
