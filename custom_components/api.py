@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from custom_components.batch.inputs import list_items
+from custom_components.batch.stated import read_centre, read_eye, read_order, read_spacing
 from custom_components.errors import UserError
 from custom_components.io.photographs import colour_doubts
 from custom_components.io.records import Case, Photograph, Scan
 from custom_components.io.scans import orientation_doubts
 from custom_components.labels import Modality
 from custom_components.transforms.outputs import CENTRE_COLUMNS
-from custom_components.workflows.batch_inputs import list_items
-from custom_components.workflows.batch_options import read_centre, read_eye, read_order, read_spacing
 from custom_components.workflows.one_item import infer_item
 
 __all__ = ["Segmentation", "segment_photograph", "segment_scan"]

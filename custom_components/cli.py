@@ -160,7 +160,7 @@ def _export(names: list[str], output: Path, **options: Any) -> None:
 
 
 def _label(study: Path, output: Path | None, **options: Any) -> None:
-    from custom_components.label.server import serve
+    from custom_components.monai_label.server import serve
 
     serve(study, output, **options)
 

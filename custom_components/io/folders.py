@@ -9,9 +9,9 @@ from custom_components.io import public_sets
 from custom_components.io.dicom_scans import group_series
 from custom_components.io.files import (
     PICTURES,
-    STATE_FOLDER,
     VOLUMES,
     contents,
+    holds_results,
     is_dicom,
     named,
     natural_key,
@@ -47,7 +47,7 @@ def cases_below(folder: Path, modality: Modality, above: frozenset[Path] = froze
         return [replace(case, source=str(manifest)) for case in read_manifest(manifest, modality=modality)]
 
     images, labels = named(folders, "images", "imagestr"), named(folders, "labels", "labelstr")
-    holds_a_run = named(files, "results.csv") or (folder / STATE_FOLDER).is_dir()  # whose masks are a model's
+    holds_a_run = named(files, "results.csv") or holds_results(folder)  # whose masks are a model's
     if images and not labels and not holds_a_run:
         labels = named(folders, "masks")
     left_out = [labels, named(folders, "imagests"), named(folders, "labelsts")] if labels else []

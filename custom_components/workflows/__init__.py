@@ -1,1 +1,1 @@
-"""Data, engines and handlers that the bundles' configs put together."""
+"""Finding a bundle and running its config, in one process or several."""

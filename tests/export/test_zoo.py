@@ -19,10 +19,10 @@ from skimage.data import retina
 from custom_components.cli import main
 from custom_components.export.networks import trained_network
 from custom_components.srdi.phantom import make_phantom
+from custom_components.storage.resume import file_digest
 from custom_components.transforms.oct import LoadScand, ToWorkingGridd
 from custom_components.transforms.views import standardise
 from custom_components.workflows.bundles import BUNDLES, bundles_folder, config_file
-from custom_components.workflows.resume import file_digest
 from tests.training_sets import photograph_set, rows_of, scan_set, shipped, state
 
 pytestmark = pytest.mark.filterwarnings("ignore:parsing config_file", "ignore::DeprecationWarning")

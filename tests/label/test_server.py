@@ -19,7 +19,7 @@ from requests_toolbelt import MultipartDecoder
 
 from custom_components.cli import main
 from custom_components.srdi.phantom import make_phantom
-from custom_components.workflows.resume import file_digest
+from custom_components.storage.resume import file_digest
 from tests.io import made
 from tests.training_sets import rows_of, shipped, state
 

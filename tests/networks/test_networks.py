@@ -3,6 +3,7 @@ import torch
 from torch.nn import functional as F
 
 from custom_components.errors import UserError
+from custom_components.inferers import slabs as slab_inferer
 from custom_components.losses import DWCLoss
 from custom_components.networks import DEFN, FuGH, FundusNet, runtime
 from custom_components.networks.layers import InstanceNorm
@@ -10,7 +11,6 @@ from custom_components.networks.weights import compact_state, load_weights, save
 from custom_components.networks.winograd import winograd
 from custom_components.transforms.oct import to_tensor
 from custom_components.transforms.views import standardise
-from custom_components.workflows import slab_inferer
 from tests.training_sets import drawn_eye
 
 

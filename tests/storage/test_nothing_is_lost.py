@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from custom_components.batch.results_table import UnreadInputs
 from custom_components.cli import main
 from custom_components.errors import UserError
 from custom_components.io.masks import write_scan_mask
@@ -19,7 +20,6 @@ from custom_components.srdi.phantom import make_phantom
 from custom_components.storage.journal import Journal
 from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.workflows.bundles import run_bundle
-from custom_components.workflows.results_table import UnreadInputs
 from tests.training_sets import SPACING, photograph_set, rows_of, run_job, same_weights, scan_set, shipped, state, train
 from tests.workflows import painted
 from tests.workflows.painted import Study, mask_of, paint, save

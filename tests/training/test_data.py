@@ -11,8 +11,8 @@ from PIL import Image
 
 from custom_components.errors import UserError
 from custom_components.io.records import Case
-from custom_components.workflows.training.batches import Batches
-from custom_components.workflows.training.data import labelled_data, split_cases
+from custom_components.training.data import labelled_data, split_cases
+from custom_components.training.minibatches import Minibatches
 from tests.training_sets import photograph_set
 
 
@@ -56,7 +56,7 @@ def test_faulty_labels_are_named_together(tmp_path):
 def test_a_batch_begins_with_its_labelled_samples(kinds, expected):
     items = [{"image": "x", "pseudo": pseudo} for pseudo in kinds]
     to_flag = Compose([lambda item: dict.fromkeys(("image", "label"), torch.tensor(item["pseudo"]))])
-    batches = Batches(dataset=Dataset(items), augmentation=to_flag, batch_size=20, labelled=2)
+    batches = Minibatches(dataset=Dataset(items), augmentation=to_flag, batch_size=20, labelled=2)
     assert batches[5]["image"].tolist() == [False] * expected + [True] * (20 - expected)
     assert batches.labelled == expected
 
@@ -66,7 +66,7 @@ def test_only_a_share_of_the_labelled_samples_is_augmented_gently():
         return Compose([lambda item: {"image": torch.tensor(value), "label": torch.tensor(item["pseudo"])}])
 
     dataset = Dataset([{"image": "x", "pseudo": pseudo} for pseudo in (False, True)])
-    batches = Batches(
+    batches = Minibatches(
         dataset=dataset, augmentation=marking(0.0), gentle=marking(1.0), gentle_share=0.6, batch_size=20, labelled=10
     )
     gentle = torch.stack([batches[step]["image"] for step in range(50)])

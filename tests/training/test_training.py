@@ -11,11 +11,11 @@ from skimage.data import retina
 from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
 from custom_components.networks.runtime import run_network
+from custom_components.training.handlers import Supervisor
+from custom_components.training.minibatches import Minibatches
+from custom_components.training.pseudo_labels import PseudoLabeller
+from custom_components.training.validation import ValidationDice
 from custom_components.workflows.bundles import bundles_folder
-from custom_components.workflows.training.batches import Batches
-from custom_components.workflows.training.handlers import Supervisor
-from custom_components.workflows.training.pseudo_labels import PseudoLabeller
-from custom_components.workflows.training.validation import ValidationDice
 from tests.training_sets import photograph_set, rows_of, run_job, same_weights, scan_set, shipped, state, train
 
 BUNDLES = ("oct_srdi", "oct_defn", "fundus_teacher", "fundus_student")
@@ -103,9 +103,9 @@ def test_worker_processes_make_the_same_batches(data, tmp_path):
 
 
 def test_a_fault_in_making_a_batch_stops_the_run(data, tmp_path, monkeypatch):
-    make = Batches.__getitem__
+    make = Minibatches.__getitem__
     monkeypatch.setattr(os, "cpu_count", lambda: 4)  # enough for a thread to make them
-    monkeypatch.setattr(Batches, "__getitem__", lambda self, step: make(self, step) if step % 2 == 0 else 1 / 0)
+    monkeypatch.setattr(Minibatches, "__getitem__", lambda self, step: make(self, step) if step % 2 == 0 else 1 / 0)
     with pytest.raises(RuntimeError):
         train("oct_srdi", dataset_dir=data["oct"], output_dir=tmp_path, **SMALL_PATCHES)
     assert not (tmp_path / "model.pt").exists()

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from custom_components.inferers.look_then_zoom import LookThenZoom
 from custom_components.io.records import Photograph
 from custom_components.transforms.fundus import DiscMaskd
 from custom_components.transforms.fundus_augment import RandAugmentd, RandViewd
 from custom_components.transforms.fundus_style import RandCamerad, RandLesionsd
-from custom_components.workflows.look_then_zoom import LookThenZoom
 from tests.training_sets import drawn_eye
 
 

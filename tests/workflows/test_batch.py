@@ -8,12 +8,12 @@ from filelock import FileLock
 from PIL import Image
 
 from custom_components import __version__
+from custom_components.batch import writers
+from custom_components.batch.inputs import list_items
+from custom_components.batch.results import Results
+from custom_components.batch.results_table import UnreadInputs
 from custom_components.errors import UserError
-from custom_components.workflows import writers
-from custom_components.workflows.batch_inputs import list_items
 from custom_components.workflows.bundles import run_bundle
-from custom_components.workflows.results import Results
-from custom_components.workflows.results_table import UnreadInputs
 from tests.workflows import painted
 from tests.workflows.painted import Study, mask_of, paint, read_rows, save
 

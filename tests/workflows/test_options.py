@@ -5,9 +5,10 @@ from pathlib import Path
 import monai.bundle
 import pytest
 
+from custom_components.batch import stated
 from custom_components.errors import UserError
 from custom_components.io.records import Spacing
-from custom_components.workflows import batch_options, options
+from custom_components.workflows import options
 from custom_components.workflows.bundles import own_config
 
 
@@ -101,7 +102,7 @@ def test_a_mistake_is_found_in_a_workers_traceback_but_not_in_a_bug():
 
 @pytest.mark.parametrize("value", ["3.87,11.4,123", (3.87, 11.4, 123), "[3.87, 11.4, 123]", "3.87 11.4 123"])
 def test_spacing_in_any_usual_form(value):
-    assert batch_options.read_spacing(value) == Spacing(axial_um=3.87, lateral_um=11.4, between_um=123)
+    assert stated.read_spacing(value) == Spacing(axial_um=3.87, lateral_um=11.4, between_um=123)
 
 
 @pytest.mark.parametrize(
@@ -115,4 +116,4 @@ def test_spacing_in_any_usual_form(value):
 )
 def test_senseless_values_are_refused(option, value):
     with pytest.raises(UserError, match=option):
-        getattr(batch_options, f"read_{option}")(value)
+        getattr(stated, f"read_{option}")(value)

@@ -13,9 +13,9 @@ from PIL import Image
 from custom_components.errors import UserError
 from custom_components.io.photographs import read_photograph
 from custom_components.io.records import Case
+from custom_components.storage import resume
 from custom_components.storage.journal import Journal
 from custom_components.transforms import fundus
-from custom_components.workflows import resume
 from tests.workflows import painted
 from tests.workflows.painted import Study, mask_of, paint, save
 

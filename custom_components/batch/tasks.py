@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from custom_components.batch.inputs import case_ids
 from custom_components.io.names import set_names, short_names
 from custom_components.io.records import Case
-from custom_components.workflows import resume
-from custom_components.workflows.batch_inputs import case_ids
+from custom_components.storage import resume
 
 
 @dataclass

@@ -16,7 +16,7 @@ from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
 from custom_components.networks.runtime import run_network, to_device
 from custom_components.networks.weights import load_weights
-from custom_components.workflows.training.run_folder import RunFolder
+from custom_components.training.run_folder import RunFolder
 
 WARM_UP = 0.04
 GRADIENT_LIMIT = 2.0

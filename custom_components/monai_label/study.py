@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from custom_components.batch.inputs import list_items
 from custom_components.errors import UserError
 from custom_components.io.files import named, visible_files
 from custom_components.io.inventory import is_photograph
@@ -14,7 +15,6 @@ from custom_components.io.records import Case
 from custom_components.io.tables import write_table
 from custom_components.labels import Modality
 from custom_components.storage.owned_folder import OwnedFolder
-from custom_components.workflows.batch_inputs import list_items
 from custom_components.workflows.bundles import bundles_folder, run_bundle
 
 

@@ -13,13 +13,13 @@ from monai.engines import SupervisedTrainer
 from custom_components.errors import UserError
 from custom_components.io.tables import write_table
 from custom_components.networks.weights import compact_state, load_tensors, save_tensors
+from custom_components.storage import resume
 from custom_components.storage.digests import digest, file_digest
 from custom_components.storage.owned_folder import OwnedFolder
+from custom_components.training.curves import log_to_tensorboard, write_curves
 from custom_components.transforms.base import Item
 from custom_components.transforms.loading import case_of
-from custom_components.workflows import resume
 from custom_components.workflows.options import running_workflow
-from custom_components.workflows.training.curves import log_to_tensorboard, write_curves
 
 CHECKPOINT_FORMAT = 1
 FREE_TO_CHANGE = {"_meta_", "bundle_root", "output_dir", "epochs", "val_interval", "num_workers", "cache_num", "device"}

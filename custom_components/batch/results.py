@@ -7,19 +7,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 from custom_components import __version__
+from custom_components.batch import first_release, output_folder
+from custom_components.batch.inputs import free_stem
+from custom_components.batch.mask_store import MaskStore
+from custom_components.batch.results_table import batch_files, write_results
+from custom_components.batch.tasks import Task, tasks_for
+from custom_components.batch.writers import Row, Writer, add_dicom_seg, add_remark, dicom_seg_name
 from custom_components.errors import UserError
 from custom_components.io.dicom_seg import require_highdicom
 from custom_components.io.records import Case
+from custom_components.storage import resume
 from custom_components.storage.digests import file_digest
 from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.transforms.outputs import read_label
-from custom_components.workflows import first_release, output_folder, resume
-from custom_components.workflows.batch_inputs import free_stem
-from custom_components.workflows.mask_store import MaskStore
 from custom_components.workflows.ranks import Ranks
-from custom_components.workflows.results_table import batch_files, write_results
-from custom_components.workflows.tasks import Task, tasks_for
-from custom_components.workflows.writers import Row, Writer, add_dicom_seg, add_remark, dicom_seg_name
 
 
 class Results:

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
+from custom_components.batch.inputs import OWN_FILES
+from custom_components.batch.mask_store import MASK_SUFFIXES, mask_name
+from custom_components.batch.writers import Writer, dicom_seg_name
 from custom_components.storage.owned_folder import OwnedFolder
-from custom_components.workflows.batch_inputs import OWN_FILES
-from custom_components.workflows.mask_store import MASK_SUFFIXES, mask_name
-from custom_components.workflows.writers import Writer, dicom_seg_name
 
 
 def upgrade(folder: OwnedFolder, writer: Writer, batch_files: Sequence[str]) -> None:

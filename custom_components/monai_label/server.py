@@ -11,7 +11,7 @@ from custom_components.errors import UserError
 from custom_components.io.files import DICOM, PICTURES, VOLUMES
 
 HOST = "127.0.0.1"
-_MAIN = "from custom_components.label.app import RetinaApp  # noqa: F401\n"
+_MAIN = "from custom_components.monai_label.app import RetinaApp  # noqa: F401\n"
 
 
 def serve(study: Path, output_dir: Path | None = None, *, port: int = 8000, spacing_um: str | None = None) -> None:
@@ -20,7 +20,7 @@ def serve(study: Path, output_dir: Path | None = None, *, port: int = 8000, spac
     Args:
         output_dir: MONAI Label's app folder, which holds the fine-tuned weights and the logs.
     """
-    from custom_components.workflows.batch_options import read_spacing
+    from custom_components.batch.stated import read_spacing
 
     read_spacing(spacing_um)
     if not study.is_dir():

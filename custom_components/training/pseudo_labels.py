@@ -15,23 +15,23 @@ from monai.inferers import Inferer
 from torch import nn
 from tqdm import tqdm
 
+from custom_components.batch.inputs import list_items
+from custom_components.batch.mask_store import MASK_SUFFIXES
+from custom_components.batch.writers import Writer
 from custom_components.errors import UserError
 from custom_components.io.records import Case
 from custom_components.io.tables import write_table
 from custom_components.networks.runtime import to_device
 from custom_components.networks.weights import load_weights
+from custom_components.storage import resume
 from custom_components.storage.digests import digest
 from custom_components.storage.journal import Journal
 from custom_components.storage.owned_folder import OwnedFolder
+from custom_components.training.data import Split, people, split_cases
+from custom_components.training.run_folder import recipe_options
 from custom_components.transforms.base import Item
-from custom_components.workflows import resume
-from custom_components.workflows.batch_inputs import list_items
-from custom_components.workflows.mask_store import MASK_SUFFIXES
 from custom_components.workflows.options import user_error_in
 from custom_components.workflows.ranks import Ranks, join_ranks
-from custom_components.workflows.training.data import Split, people, split_cases
-from custom_components.workflows.training.run_folder import recipe_options
-from custom_components.workflows.writers import Writer
 
 
 class Ensemble(nn.Module):

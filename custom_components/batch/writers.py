@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+from custom_components.batch.inputs import ASSETS, DICOM_SEG, OVERLAYS, REPORTS
 from custom_components.errors import UserError
 from custom_components.io.dicom_seg import write_dicom_seg
 from custom_components.io.files import has_dicom_mark
@@ -11,7 +12,6 @@ from custom_components.io.masks import write_photograph_mask, write_scan_mask
 from custom_components.io.scans import b_scan_files
 from custom_components.io.tables import write_table
 from custom_components.labels import CLASS_NAMES, Modality
-from custom_components.workflows.batch_inputs import ASSETS, DICOM_SEG, OVERLAYS, REPORTS
 
 Item = Mapping[str, Any]
 Row = dict[str, Any]

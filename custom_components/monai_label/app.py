@@ -19,8 +19,8 @@ from custom_components import __version__
 from custom_components.errors import UserError
 from custom_components.io.files import VOLUMES, suffix
 from custom_components.io.masks import write_photograph_mask, write_scan_mask
-from custom_components.label.study import ServedBundle
 from custom_components.labels import CLASS_NAMES
+from custom_components.monai_label.study import ServedBundle
 from custom_components.storage.digests import file_digest
 from custom_components.workflows.bundles import bundles_folder
 from custom_components.workflows.one_item import infer_item

@@ -22,7 +22,7 @@ from custom_components.workflows.ranks import current_ranks
 WORKERS_MEMORY = 16 * 2**30
 
 
-class Batches(torch.utils.data.Dataset):
+class Minibatches(torch.utils.data.Dataset):
     """Step number to a batch of augmented samples: the labelled ones first, then the pseudo-labelled.
 
     Args:
@@ -103,7 +103,7 @@ class LoaderAhead(DataLoader):
 
 
 def training_loader(
-    *, batches: Batches, steps: int, device: torch.device | str, num_workers: int | None = None
+    *, batches: Minibatches, steps: int, device: torch.device | str, num_workers: int | None = None
 ) -> DataLoader:
     """Makes batches beside the training step where the cores allow: in a thread, or in `num_workers` spawned processes.
 

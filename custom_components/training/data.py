@@ -20,8 +20,8 @@ from custom_components.io.records import Case
 from custom_components.io.scans import read_scan
 from custom_components.io.stacks import IN_COLOUR
 from custom_components.labels import IGNORE, Modality
+from custom_components.storage import resume
 from custom_components.transforms.base import Item
-from custom_components.workflows import resume
 
 logger = logging.getLogger(__name__)
 FAULTS_NAMED = 5

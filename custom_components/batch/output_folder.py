@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from custom_components.batch.inputs import MASKS, OWN_FILES, OWN_FOLDERS
+from custom_components.batch.tasks import Task
 from custom_components.errors import UserError
 from custom_components.io.names import place_of
 from custom_components.io.records import Case
 from custom_components.labels import Modality
 from custom_components.storage.digests import digest
 from custom_components.storage.owned_folder import OwnedFolder
-from custom_components.workflows.batch_inputs import MASKS, OWN_FILES, OWN_FOLDERS
-from custom_components.workflows.tasks import Task
 
 
 def refuse_inputs_in_the_way(folder: Path, cases: Iterable[Case]) -> None:

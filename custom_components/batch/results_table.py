@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from custom_components import __version__
+from custom_components.batch.inputs import OWN_FILES, SUMMARY_FILES
+from custom_components.batch.tasks import Task
+from custom_components.batch.writers import Row, Writer
 from custom_components.errors import UserError
 from custom_components.io.names import set_names, without_folders
 from custom_components.io.records import Case
 from custom_components.io.tables import write_table
 from custom_components.storage.owned_folder import OwnedFolder
-from custom_components.workflows.batch_inputs import OWN_FILES, SUMMARY_FILES
-from custom_components.workflows.tasks import Task
-from custom_components.workflows.writers import Row, Writer
 
 _WHEN_NEEDED = ("series", "first_file", "set")
 _LEADING = ("status", "reason", "patient", "eye")

@@ -16,10 +16,10 @@ from monai.data import Dataset
 from monai.engines import Evaluator, IterationEvents
 from tqdm import tqdm
 
+from custom_components.batch.results import Results, Task
 from custom_components.errors import UserError
 from custom_components.workflows.options import user_error_in
 from custom_components.workflows.ranks import join_ranks
-from custom_components.workflows.results import Results, Task
 
 Item = dict[str, Any]
 Step = Callable[[Item], Item]

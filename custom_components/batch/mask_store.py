@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
+from custom_components.batch.inputs import MASKS
 from custom_components.io.files import suffix
 from custom_components.storage.digests import file_digest
 from custom_components.storage.owned_folder import OwnedFolder
-from custom_components.workflows.batch_inputs import MASKS
 
 MASK_SUFFIXES = (".png", ".nii.gz")
 
