@@ -1,5 +1,6 @@
 """Heidelberg .e2e containers, whose layout is known from reverse engineering. The patient's record is never read."""
 
+import math
 import struct
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ import numpy as np
 
 from custom_components.errors import UserError
 from custom_components.io.facts import eye_named
-from custom_components.io.heidelberg import CIRCLE_AND_RADIAL, as_displayed, scan_along_lines
+from custom_components.io.heidelberg import CIRCLE, RADIAL, as_displayed, scan_along_lines
 from custom_components.io.limits import check_stack_size
 from custom_components.io.records import Scan
 from custom_components.io.stacks import check_numbering
@@ -21,8 +22,12 @@ _FILE_HEADER_SIZE, _RECORD_HEADER_SIZE = 36, 60
 _DIRECTORY = struct.Struct("<36x3I4x")  # entries, the last directory, the previous one
 _ENTRY = struct.Struct("<2I8x4i4xI4x")  # own position, the record's; patient, study, series, slice; kind
 _IMAGE = struct.Struct("<4xI4x2I")  # pixel type, depth, width
-_POSITION = struct.Struct("<12x4f8xf24xI4xI")  # start x, y and end x, y in degrees; axial mm; B-scans; pattern
+# Start x, y and end x, y in degrees; axial mm; B-scans; pattern; a circle's centre x, y.
+_POSITION = struct.Struct("<12x4f8xf24xI4xI2f")
 _EYE_RECORD, _POSITION_RECORD, _IMAGE_RECORD, _B_SCAN_PIXELS = 11, 10004, 0x40000000, 0x02200201
+
+_MM_PER_DEGREE = 4.4 / 15
+_NOMINAL = "header (degrees at a nominal 4.4 mm per 15°)"
 
 
 @dataclass
@@ -57,28 +62,34 @@ def e2e_series(path: Path) -> list[Series]:
 
 
 def read_e2e(path: Path, index: int) -> Scan:
-    """One series. Its positions are in degrees, so the lateral spacing and that between B-scans stay unknown."""
+    """One series. Its positions are in degrees, so its sizes across the retina are those of an average eye."""
     series = e2e_series(path)[index]
     numbers = sorted(series.images)
     doubts = check_numbering(path, numbers)
     with path.open("rb") as file:
         _, depth, width = _IMAGE.unpack(_read(file, series.images[numbers[0]], _IMAGE.size))
         check_stack_size(path, len(numbers), depth, width)
-        pixels = np.empty((len(numbers), depth, width), np.uint8)
-        for b_scan, number in zip(pixels, numbers, strict=True):
+        b_scans = []
+        for number in numbers:
             block = _read(file, series.images[number], _IMAGE.size + 2 * depth * width)
             if _IMAGE.unpack_from(block)[1:] != (depth, width):
                 raise UserError(f"{path}: the B-scans of series {index + 1} differ in size; export it as .vol.")
-            b_scan[...] = _display_table()[np.frombuffer(block, "<u2", offset=_IMAGE.size).reshape(depth, width)]
+            b_scans.append(_display_table()[np.frombuffer(block, "<u2", offset=_IMAGE.size).reshape(depth, width)])
+        pixels = np.stack(b_scans)
         if not series.positions.keys() >= set(numbers):
             return Scan(pixels, eye=eye_named(series.eye), doubts=doubts)
         records = np.array([_POSITION.unpack(_read(file, series.positions[n], _POSITION.size)) for n in numbers])
-    axial_mm, expected, pattern = records[0, 4:]
+    axial_mm, expected, pattern = records[0, 4:7]
     if len(numbers) < expected:
         doubts += (f"the file holds {len(numbers)} of the series' {expected:.0f} B-scans",)
-    eye, raster = eye_named(series.eye), pattern not in CIRCLE_AND_RADIAL
-    scan = scan_along_lines(path, pixels, records[:, :4], axial_mm=axial_mm, lateral_mm=None, eye=eye, raster=raster)
-    return replace(scan, doubts=scan.doubts + doubts)
+    lines, centre = records[:, :4] * _MM_PER_DEGREE, records[0, 7:] * _MM_PER_DEGREE
+    start, end = lines[0, :2], lines[0, 2:]
+    length_mm = math.tau * math.dist(start, centre) if pattern == CIRCLE else math.dist(start, end)
+    eye, raster = eye_named(series.eye), pattern not in (CIRCLE, RADIAL)
+    scan = scan_along_lines(
+        path, pixels, lines, axial_mm=axial_mm, lateral_mm=length_mm / width, eye=eye, raster=raster
+    )
+    return replace(scan, spacing_source=_NOMINAL if scan.spacing.lateral_um else "", doubts=scan.doubts + doubts)
 
 
 def _entries(file: BinaryIO, prefix: int) -> list[tuple[int, ...]]:

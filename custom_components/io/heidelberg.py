@@ -1,5 +1,6 @@
 """Heidelberg Spectralis .vol and XML exports. The patient's fields are never parsed."""
 
+import math
 import re
 import struct
 from dataclasses import replace
@@ -16,11 +17,14 @@ from custom_components.io.raster import in_plane, positioned_scan
 from custom_components.io.records import Eye, Scan
 from custom_components.io.stacks import grey_stack, pictures_of
 
-CIRCLE_AND_RADIAL = (2, 5)  # scan pattern codes, in .vol and .e2e
+CIRCLE, RADIAL = 2, 5  # scan pattern codes, in .vol and .e2e
 
 # Width, B-scans, depth; their steps in mm; the localizer's size; eye; scan pattern.
 _VOL_HEADER = struct.Struct("<12x3I3d2I28x4s8xi")
 _VOL_HEADER_SIZE = 2048
+
+_XML_ROUNDING_MM = 0.00005  # XML states its scales to 0.1 µm
+_SPECTRALIS_AXIAL_MM = 0.00387167  # as .vol files state it
 
 
 def as_displayed(reflectivity: np.ndarray) -> np.ndarray:
@@ -35,17 +39,16 @@ def scan_along_lines(
     lines: np.ndarray,
     *,
     axial_mm: float,
-    lateral_mm: float | None,
+    lateral_mm: float,
     eye: Eye | None,
     raster: bool,
 ) -> Scan:
-    """A scan from each B-scan's start x, y and end x, y on the localizer: in mm, if `lateral_mm` is known."""
+    """A scan from each B-scan's start x, y and end x, y on the localizer, in mm."""
     if not raster:
         return Scan(pixels, header_spacing(axial_mm, lateral_mm, None), eye, raster=False)
     starts, ends = in_plane(lines[:, :2]), in_plane(lines[:, 2:])
-    scale = 1.0 if lateral_mm else None
     return positioned_scan(
-        path, pixels, starts, ends - starts, axial_mm=axial_mm, lateral_mm=lateral_mm, mm_per_unit=scale, eye=eye
+        path, pixels, starts, ends - starts, axial_mm=axial_mm, lateral_mm=lateral_mm, mm_per_unit=1.0, eye=eye
     )
 
 
@@ -68,7 +71,7 @@ def read_vol(path: Path) -> Scan:
             block = file.read(stride)
             lines[index] = struct.unpack_from("<4d", block, 16)
             pixels[index] = as_displayed(np.frombuffer(block, "<f4", offset=skip).reshape(depth, width))
-    raster = pattern not in CIRCLE_AND_RADIAL
+    raster = pattern not in (CIRCLE, RADIAL)
     eye = eye_named(eye.decode(errors="ignore"))
     scan = scan_along_lines(path, pixels, lines, axial_mm=axial, lateral_mm=lateral, eye=eye, raster=raster)
     step = header_spacing(None, None, between if scan.raster and count > 1 else None)
@@ -82,7 +85,7 @@ def is_xml_export(path: Path) -> bool:
 
 def xml_series(path: Path) -> list[ElementTree.Element]:
     """The series of an XML export that hold B-scans."""
-    series = [one for one in ElementTree.parse(path).iter("Series") if _b_scans(one)]
+    series = [one for one in _xml_root(path).iter("Series") if _b_scans(one)]
     if not series:
         raise UserError(f"{path}: it lists no B-scans; give a Heidelberg XML export of an OCT scan.")
     return series
@@ -90,7 +93,7 @@ def xml_series(path: Path) -> list[ElementTree.Element]:
 
 def xml_pictures(path: Path) -> list[Path]:
     """Every picture that an XML export refers to, localizers too."""
-    return [_picture(path, image) for image in ElementTree.parse(path).iter("Image")]
+    return [_picture(path, image) for image in _xml_root(path).iter("Image")]
 
 
 def read_xml(path: Path, index: int) -> Scan:
@@ -106,16 +109,27 @@ def read_xml(path: Path, index: int) -> Scan:
     if np.isfinite(stated).all() and stated != pixels.shape[1:]:
         raise UserError(f"{path}: its pictures do not have the size that it states; export them again, unscaled.")
     names = [f"{end}/Coord/{axis}" for end in ("Start", "End") for axis in "XY"]
+    lines = np.array([[number(image, name) for name in names] for image in images])
     scan = scan_along_lines(
         path,
         pixels,
-        np.array([[number(image, name) for name in names] for image in images]),
-        axial_mm=number(images[0], "ScaleY"),
-        lateral_mm=number(images[0], "ScaleX"),
-        eye=eye_named(series.findtext("Laterality")),
+        lines,
+        axial_mm=_unrounded(number(images[0], "ScaleY"), _SPECTRALIS_AXIAL_MM),
+        lateral_mm=_unrounded(number(images[0], "ScaleX"), math.dist(lines[0, :2], lines[0, 2:]) / pixels.shape[2]),
+        eye=eye_named(images[0].findtext("Laterality") or series.findtext("Laterality")),
         raster=not re.search("circ|star|radial", series.findtext("Type", "").lower()),
     )
     return replace(scan, doubts=scan.doubts + doubts)
+
+
+def _xml_root(path: Path) -> ElementTree.Element:
+    """Some exports are in a Windows code page without saying so. All that is read here is ASCII."""
+    return ElementTree.fromstring(path.read_text(encoding="utf-8-sig", errors="replace"))
+
+
+def _unrounded(stated_mm: float, exact_mm: float) -> float:
+    """The exact scale, if the stated one is that, rounded."""
+    return exact_mm if abs(stated_mm - exact_mm) <= _XML_ROUNDING_MM else stated_mm
 
 
 def _b_scans(series: ElementTree.Element) -> list[ElementTree.Element]:

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from custom_components.errors import UserError
 
 MAX_PIXELS = 80_000_000
 MAX_VOXELS = 600_000_000
 MAX_B_SCANS = 4096
+
+_PART_BYTES = 2**22
 
 
 def check_picture_size(path: Path, rows: int, columns: int) -> None:
@@ -37,6 +40,17 @@ def check_stack_size(path: Path, count: int, rows: int, columns: int) -> None:
     if count > MAX_B_SCANS:
         raise UserError(f"{path}: too many B-scans, past the limit of {MAX_B_SCANS}; give one volume at a time.")
     check_volume_size(path, (count, rows, columns))
+
+
+def read_exactly(file: BinaryIO, size: int) -> bytearray:
+    """The next `size` bytes, in parts, so that memory follows what the file holds and not what its header claims."""
+    data = bytearray()
+    while len(data) < size:
+        part = file.read(min(size - len(data), _PART_BYTES))
+        if not part:
+            raise EOFError(f"{len(data)} of {size} bytes")
+        data += part
+    return data
 
 
 def size_text(shape: Sequence[int]) -> str:

@@ -34,7 +34,7 @@ def positioned_scan(
     """
     spacing = header_spacing(axial_mm, lateral_mm, None)
     lengths = np.linalg.norm(directions, axis=1, keepdims=True)
-    if not (np.isfinite(starts).all() and (lengths > 0).all()):
+    if not (np.isfinite([starts, directions]).all() and (lengths > 0).all()):
         return Scan(pixels, spacing, eye)
     directions = directions / lengths
     along = directions[0]

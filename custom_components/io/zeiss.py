@@ -12,13 +12,15 @@ from custom_components.io.records import Scan
 
 _DEPTH = 1024
 _CUBES = ((512, 128), (200, 200))  # A-scans and B-scans
+_CUBE_IN_NAME = re.compile(r"(\d+)x(\d+)(?!\d*\s*mm)")  # "6x6 mm" is the field
 
 
 def read_img(path: Path) -> Scan:
     """A cube. The file states neither its spacing nor the order of its B-scans."""
+    if "flowcube" in path.name.lower():
+        raise UserError(f"{path}: this is an OCT angiography flow cube, not a structural scan; give the cube_z file.")
     size = path.stat().st_size
-    in_name = re.search(r"(\d+)x(\d+)", path.name)
-    cubes = [(int(in_name[1]), int(in_name[2]))] if in_name else _CUBES
+    cubes = [(int(width), int(count)) for width, count in _CUBE_IN_NAME.findall(path.name)] or _CUBES
     width, count = next((cube for cube in cubes if cube[0] * cube[1] * _DEPTH == size), (0, 0))
     if not count:
         expected = " or ".join(f"{width}x{count}" for width, count in cubes)

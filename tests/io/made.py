@@ -1,4 +1,4 @@
-"""Small inputs in each format, written from the formats' descriptions."""
+"""Small inputs in each format, laid out as real exports are."""
 
 import io
 import struct
@@ -136,6 +136,26 @@ def tomography(path, stack, positions, *, directions=None, spacing=(0.004, 0.011
     return dicom(path, stack, **groups, **attributes)
 
 
+def converted(path, stack, *, spacing=(0.004, 0.011), step=0.12, lines=None, **attributes):
+    """As OCT-Converter writes every vendor's scan. `lines` adds each frame's (row, column) pairs on the localizer."""
+    shared = item(
+        PixelMeasuresSequence=[item(PixelSpacing=list(spacing), SliceThickness=step)],
+        PlaneOrientationSequence=[item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])],
+    )
+    frames = [
+        item(
+            PlanePositionSequence=[item(ImagePositionPatient=[0, 0, round(index * step, 6)])],
+            FrameContentSequence=[item(InStackPositionNumber=index + 1, StackID="1")],
+        )
+        for index in range(len(stack))
+    ]
+    for frame, line in zip(frames, lines or (), strict=False):
+        frame.OphthalmicFrameLocationSequence = [item(ReferenceCoordinates=line)]
+    groups = {"SharedFunctionalGroupsSequence": [shared], "PerFrameFunctionalGroupsSequence": frames}
+    usual = {"Modality": "OPT", "ImageType": ["DERIVED", "SECONDARY"], "Manufacturer": "Topcon", "InstanceNumber": 1}
+    return dicom(path, stack.astype(np.uint16), **groups, **(usual | attributes))
+
+
 def encoded(pixels, kind, **options):
     Image.fromarray(pixels).save(buffer := io.BytesIO(), kind, **options)
     return buffer.getvalue()
@@ -147,78 +167,95 @@ def reflectivity(stack):
 
 def vol(path, stack, *, pattern=3, eye=b"OS"):
     count, depth, width = stack.shape
-    header = bytearray(2048)
+    header, own_header = bytearray(2048), 256 + 3 * 4 * width  # each B-scan's header ends in the device's layers
     struct.pack_into("<12s3I3d2I", header, 0, b"HSF-OCT-103", width, count, depth, 0.011, 0.12, 0.004, 6, 4)
-    struct.pack_into("<4s8xiI", header, 84, eye, pattern, 256)
+    struct.pack_into("<4s8xiI", header, 84, eye, pattern, own_header)
     header[140:153] = NAME.encode()
-    b_scans = [
-        struct.pack("<12xI4d", 256, 1, 5 - 0.12 * index, 7, 5 - 0.12 * index).ljust(256, b"\0")
-        + reflectivity(b_scan).clip(0).astype("<f4").tobytes()
-        for index, b_scan in enumerate(stack)
-    ]
+    b_scans = []
+    for index, b_scan in enumerate(stack):
+        line = (1, 5 - 0.12 * index, 1 + 0.011 * width, 5 - 0.12 * index)
+        b_scans.append(struct.pack("<12sI4d2i", b"HSF-BS-103", own_header, *line, 3, 256).ljust(own_header, b"\0"))
+        b_scans.append(reflectivity(b_scan).clip(0).astype("<f4").tobytes())
     path.write_bytes(bytes(header) + bytes(24) + b"".join(b_scans))
     return path
 
 
-def xml_export(folder, stacks):
+def xml_export(folder, stacks, *, axial_mm=0.004, lateral_mm=0.011):
     """One series for each eye in `stacks`. The pictures' names do not sort in the B-scans' order."""
 
-    def image(kind, name, y):
-        points = "".join(f"<{end}><Coord><X>{x}</X><Y>{y}</Y></Coord></{end}>" for end, x in (("Start", 1), ("End", 7)))
+    def image(eye, kind, name, pixels, line=()):
+        picture(folder / name, np.dstack([pixels] * 3))
+        points = "".join(f"<{end}><Coord><X>{x:.3f}</X><Y>{y:.3f}</Y></Coord></{end}>" for end, x, y in line)
         return (
-            f"<Image><ImageType><Type>{kind}</Type></ImageType><OphthalmicAcquisitionContext><ScaleX>0.011</ScaleX>"
-            f"<ScaleY>0.004</ScaleY>{points}</OphthalmicAcquisitionContext>"
-            f"<ImageData><ExamURL>file:///C:\\export\\{name}</ExamURL></ImageData></Image>"
+            f"<Image><Laterality>{eye}</Laterality><ImageType><Type>{kind}</Type></ImageType>"
+            f"<OphthalmicAcquisitionContext><Width>{pixels.shape[1]}</Width><Height>{len(pixels)}</Height>"
+            f"<ScaleX>{lateral_mm:.4f}</ScaleX><ScaleY>{axial_mm if line else lateral_mm:.4f}</ScaleY>{points}"
+            f"</OphthalmicAcquisitionContext><ImageData><ExamURL>file:///C:\\export\\{name}</ExamURL></ImageData></Image>"
         )
 
     series = ""
     for eye, stack in stacks.items():
-        images = image("LOCALIZER", picture(folder / f"{eye}ir.tif", photo()[..., 0]).name, 0)
+        images = image(eye, "LOCALIZER", f"{eye}ir.tif", photo()[..., 0])
         for index, b_scan in enumerate(stack):
-            images += image("OCT", picture(folder / f"{eye}{99 - index}.tif", b_scan).name, 5 - 0.12 * index)
-        series += f"<Series><Type>Volume</Type><Laterality>{eye}</Laterality>{images}</Series>"
+            y, right = 5 - 0.12 * index, 1 + lateral_mm * b_scan.shape[1]
+            images += image(eye, "OCT", f"{eye}{99 - index}.tif", b_scan, [("Start", 1, y), ("End", right, y)])
+        series += f"<Series><Type>Volume</Type>{images}</Series>"
     path = folder / "export.xml"
     path.write_text(f"<HEDX><BODY><Patient><LastName>{NAME}</LastName><Study>{series}</Study></Patient></BODY></HEDX>")
     return path
 
 
 def e2e(path, stacks, *, pattern=3):
-    """One series for each eye in `stacks`."""
+    """One series for each eye in `stacks`: lines 15° long and 0.3° apart, or a circle of 12° around (2°, 1°)."""
+
+    def image(kind, pixels):
+        return struct.pack("<5I", 20 + pixels.nbytes, kind, pixels.size, *pixels.shape) + pixels.tobytes()
+
     records = [(-1, -1, 9, NAME.encode())]
     for series, (eye, stack) in enumerate(stacks.items()):
-        records += [(series, -1, 11, bytes(14) + eye.encode()), (series, -1, 2**30, struct.pack("<5I", *[2] * 5))]
+        records.append((series, -1, 11, struct.pack("<14xs12x", eye.encode())))
+        records.append((series, -1, 2**30, image(0x02010201, photo()[:8, :8, 0])))
         for index, b_scan in enumerate(stack):
             mantissa, exponent = np.frexp(reflectivity(b_scan).clip(1e-9))
             codes = ((exponent + 62) * 1024 + np.floor((2 * mantissa - 1) * 1024)).astype("<u2")
-            y = 2 - 0.4 * index
-            position = struct.pack("<12x4f8xf24xI4xI", -10, y, 10, y, 0.004, len(stack), pattern)
-            pixels = struct.pack("<5I", 0, 0x02200201, codes.size, *codes.shape) + codes.tobytes()
-            records += [(series, 2 * index, 10004, position), (series, 2 * index, 2**30, pixels)]
-    entries, body = b"", b""
-    for series, slice_id, kind, data in records:
-        start = 140 + 44 * len(records) + len(body)
-        entries += struct.pack("<4I4i4xI4x", 140 + len(entries), start, len(data), 0, 1, 1, series, slice_id, kind)
-        body += bytes(60) + data
-    directory = struct.pack("<36x4I", len(records), 88, 0, 0)
-    path.write_bytes(b"CMDb".ljust(36, b"\0") + directory * 2 + entries + body)
+            line = (-4, 1, 0, 0) if pattern == 2 else (-7.5, 2 - 0.3 * index, 7.5, 2 - 0.3 * index)
+            position = struct.pack("<4x2I4f8xf24x3I2f76x", *codes.shape, *line, 0.004, len(stack), index, pattern, 2, 1)
+            records += [(series, 2 * index, 10004, position), (series, 2 * index, 2**30, image(0x02200201, codes))]
+    path.write_bytes(_e2e_container(records))
     return path
 
 
-def topcon(path, stack, *, mode=2):
+def _e2e_container(records, per_directory=8):
+    """Directories of one size, the last partly unused, each before its records and pointing at the one before it."""
+    data, previous = bytearray(88), 0
+    for first in range(0, len(records), per_directory):
+        directory = len(data)
+        data += struct.pack("<36s4I", b"MDbDir", per_directory, 0, previous, 0) + bytes(44 * per_directory)
+        for slot, (series, slice_id, kind, content) in enumerate(records[first : first + per_directory]):
+            own = directory + 52 + 44 * slot
+            fields = struct.pack("<4I4i4xI4x", own, len(data), len(content), 0, 1, 1, series, slice_id, kind)
+            data[own : own + 44] = fields
+            data += b"MDbData".ljust(16, b"\0") + fields + content
+        previous = directory
+    data[:88] = struct.pack("<36s36s4I", b"CMDb", b"MDbMDir", per_directory, previous, 0, 0)
+    return data
+
+
+def topcon(path, stack, *, mode=2, with_scan=True):
     count, depth, width = stack.shape
-    chunks = {
-        b"@PATIENT_INFO_02": NAME.encode(),
-        b"@CAPTURE_INFO_02": bytes([1, mode]),
-        b"@PARAM_SCAN_04": struct.pack("<12x3d", 0.011 * width, 0.12 * count, 4),
-    }
+    chunks = {b"@PATIENT_INFO_02": NAME.encode(), b"@CAPTURE_INFO_02": bytes([1, mode]).ljust(118, b"\0")}
     if path.suffix == ".fda":
         b_scans = b"".join(struct.pack("<I", len(data)) + data for data in (encoded(b, "JPEG2000") for b in stack))
-        chunks[b"@IMG_JPEG"] = struct.pack("<B8x4I", mode, width, depth, count, 0) + b_scans
+        chunks[b"@IMG_JPEG"] = struct.pack("<B8x4I", mode, width, depth, count, 0xA02) + b_scans
     else:
-        raw = stack.astype("<u2") * 100 + 9000
-        chunks[b"@IMG_SCAN_03"] = struct.pack("<B4I5x", mode, width, depth, 16, count) + raw.tobytes()
+        raw = (stack.astype("<u2") * 100 + 9000).tobytes()
+        if with_scan:
+            chunks[b"@IMG_SCAN_03"] = struct.pack("<B4IxI", mode, width, depth, 16, count, len(raw)) + raw
+        other = raw[: 2 * depth * width]
+        chunks[b"@IMG_MOT_COMP_03"] = struct.pack("<x4I17xI", width, depth, 16, 1, len(other)) + other
+    chunks[b"@PARAM_SCAN_04"] = struct.pack("<12x3d25x", 0.011 * width, 0.12 * count, 4)
     body = b"".join(bytes([len(name)]) + name + struct.pack("<I", len(data)) + data for name, data in chunks.items())
-    path.write_bytes(b"FOCTFDA".ljust(15, b"\0") + body + b"\0")
+    path.write_bytes(b"FOCT" + path.suffix[1:].upper().encode() + struct.pack("<2I", 1, 1001) + body + b"\0")
     return path
 
 

@@ -42,7 +42,10 @@ def test_radial_and_circle_scans_are_not_volumes(tmp_path, write):
 
 @pytest.mark.parametrize(
     ("write", "spacing"),
-    [(lambda folder, eyes: made.e2e(folder / "a.E2E", eyes), Spacing(4)), (made.xml_export, Spacing(4, 11, 120))],
+    [
+        (lambda folder, eyes: made.e2e(folder / "a.E2E", eyes), lambda width: Spacing(4, 4400 / width, 88)),
+        (made.xml_export, lambda _: Spacing(4, 11, 120)),
+    ],
 )
 def test_each_series_of_a_container_is_a_case_with_its_own_eye(tmp_path, write, spacing):
     path = write(tmp_path, BOTH_EYES)
@@ -51,7 +54,45 @@ def test_each_series_of_a_container_is_a_case_with_its_own_eye(tmp_path, write, 
     for case, eye, stack in zip(cases, ("right", "left"), BOTH_EYES.values(), strict=True):
         scan = read_scan(case)
         assert np.array_equal(scan.pixels, stack)
-        assert (scan.eye, scan.spacing, scan.order, scan.doubts) == (eye, spacing, "inferior_first", ())
+        assert (scan.eye, scan.order, scan.doubts) == (eye, "inferior_first", ())
+        assert scan.spacing == spacing(stack.shape[2])
+
+
+def test_e2e_sizes_are_said_to_be_nominal_and_a_circle_has_its_circumference(tmp_path):
+    assert "nominal 4.4 mm per 15°" in made.scan_of(made.e2e(tmp_path / "a.e2e", {"R": STACK})).spacing_source
+    circle = made.scan_of(made.e2e(tmp_path / "b.e2e", {"R": STACK[:1]}, pattern=2))
+    assert circle.spacing.lateral_um == pytest.approx(np.pi * 12 * 4400 / 15 / 40, rel=1e-5)
+
+
+def test_the_scales_that_xml_rounds_are_restored(tmp_path):
+    path = made.xml_export(tmp_path, {"R": made.retina((2, 16, 1024))}, axial_mm=0.00387167, lateral_mm=0.00566)
+    assert "<ScaleX>0.0057</ScaleX><ScaleY>0.0039</ScaleY>" in path.read_text()
+    spacing = made.scan_of(path).spacing
+    assert (spacing.axial_um, spacing.lateral_um) == pytest.approx((3.87167, 5.66), abs=0.001)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig"])
+def test_an_accent_in_the_patient_s_name_does_not_stop_an_xml_export(tmp_path, encoding):
+    path = made.xml_export(tmp_path, {"L": STACK})
+    path.write_text(path.read_text().replace(made.NAME, "René"), encoding=encoding)
+    assert np.array_equal(made.scan_of(tmp_path).pixels, STACK)
+
+
+def test_an_xml_export_may_state_the_eye_for_the_series_alone(tmp_path):
+    path, eye = made.xml_export(tmp_path, {"L": STACK}), "<Laterality>L</Laterality>"
+    path.write_text(path.read_text().replace(eye, "").replace("<Series>", f"<Series>{eye}"))
+    assert made.scan_of(path).eye == "left"
+
+
+@pytest.mark.parametrize(("mode", "raster", "lateral_um"), [(0, True, 11), (1, False, 11 * np.pi)])
+def test_a_topcon_line_is_a_b_scan_and_a_circle_has_its_circumference(tmp_path, mode, raster, lateral_um):
+    scan = made.scan_of(made.topcon(tmp_path / "a.fda", STACK[:1], mode=mode))
+    assert (scan.raster, scan.spacing.lateral_um) == (raster, pytest.approx(lateral_um, rel=1e-5))
+
+
+def test_topcon_s_motion_compensation_pictures_do_not_stand_in_for_the_scan(tmp_path):
+    with pytest.raises(UserError, match="holds no B-scans"):
+        made.scan_of(made.topcon(tmp_path / "a.fds", STACK, with_scan=False))
 
 
 def test_a_manifest_picks_a_series(tmp_path):
@@ -80,6 +121,20 @@ def test_a_cirrus_cube_is_turned_upright_and_gets_no_spacing(tmp_path):
     assert (scan.spacing, scan.eye, scan.eye_source, scan.order) == (Spacing(), "left", "file name", None)
     path.write_bytes(stack[:2].tobytes())
     with pytest.raises(UserError, match="truncated"):
+        made.scan_of(path)
+
+
+@pytest.mark.parametrize("name", ["P1 6x6 mm_Macular Cube 20x3", "12x12mm_Cube 20x3", "P1x2_MacularCube20x3"])
+def test_other_sizes_in_a_cirrus_name_are_not_the_cube_s(tmp_path, name):
+    path = tmp_path / f"{name}_OD_sn1_cube_z.img"
+    path.write_bytes(made.retina((3, 1024, 20)).tobytes())
+    assert made.scan_of(path).pixels.shape == (3, 1024, 20)
+
+
+def test_a_cirrus_flow_cube_is_refused(tmp_path):
+    path = tmp_path / "P1_Angiography 20x3_OD_sn1_FlowCube_z.img"
+    path.write_bytes(made.retina((3, 1024, 20)).tobytes())
+    with pytest.raises(UserError, match="flow cube"):
         made.scan_of(path)
 
 
