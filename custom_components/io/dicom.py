@@ -1,8 +1,10 @@
 """What photographs and OCT share in DICOM. Names, dates and identifiers are never looked at."""
 
 import io
+import logging
 import subprocess
 import sys
+from collections.abc import MutableSequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from pydicom import Dataset
 
 _SOP = "1.2.840.10008.5.1.4.1.1.77.1.5."
+_SEGMENTATIONS = [f"1.2.840.10008.5.1.4.1.1.66.{number}" for number in (4, 7, 8)]
 _JPEG = "1.2.840.10008.1.2.4."
 # pydicom would prefer GDCM where it is installed, which can abort the whole process.
 _DECODERS = {"1.2.840.10008.1.2.5": "pydicom", **{f"{_JPEG}{number}": "pillow" for number in (50, 90, 91)}}
@@ -27,19 +30,32 @@ _DECODE_SCRIPT = (
     "numpy.save(saved, pydicom.dcmread(sys.argv[1]).pixel_array); sys.stdout.buffer.write(saved.getvalue())"
 )
 
+# pydicom logs a decoder's traceback and then raises the same cause, which is reported in one line.
+logging.getLogger("pydicom.pixels.decoders.base").addFilter(lambda record: not record.exc_info)
+
 
 def read_header(path: Path) -> "Dataset":
-    """Everything before the pixels, once their size has passed the limit."""
+    """Everything before the pixels, if they are a picture of a size within the limit."""
     import pydicom
 
     with reading(path):
         if not has_dicom_mark(path):
             raise UserError(f"{path}: the file is truncated or not DICOM, as it lacks the DICM mark; export it again.")
         header = pydicom.dcmread(path, stop_before_pixels=True)
+        _refuse_derived(path, header)
         if not header.get("Rows") or not header.get("Columns"):
             raise UserError(f"{path}: this DICOM holds no picture, being a report or truncated; export the images.")
         check_stack_size(path, frame_count(header), header.Rows, header.Columns)
         return header
+
+
+def _refuse_derived(path: Path, header: "Dataset") -> None:
+    """These have the frames and geometry of the scan that they were made from, so they would pass for it."""
+    sop_class, modality = header.get("SOPClassUID"), header.get("Modality")
+    if sop_class in _SEGMENTATIONS or modality == "SEG":
+        raise UserError(f"{path}: this is a DICOM segmentation, not an image; give the image that it was drawn on.")
+    if sop_class == f"{_SOP}8" or modality == "OPTBSV":
+        raise UserError(f"{path}: this is an OCT angiography flow cube; give the structural scan of the same visit.")
 
 
 def frame_count(header: "Dataset") -> int:
@@ -60,12 +76,22 @@ def is_front_view(header: "Dataset") -> bool:
     return sop_class in [f"{_SOP}{n}" for n in (1, 2, 5, 6, 7)] or header.get("Modality") in ("OP", "OPM", "OPTENF")
 
 
+def has_burned_in_text(header: "Dataset") -> bool:
+    """Whether the file says that its pixels show who the patient is."""
+    return str(header.get("BurnedInAnnotation")).upper() == "YES"
+
+
 def frame_value(header: "Dataset", frame: int, group: str, keyword: str) -> Any:
     """An attribute from the frame's own functional group, else the shared one, else the top level."""
     own = (header.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
     shared = header.get("SharedFunctionalGroupsSequence") or []
     items = [item for groups in (*own, *shared) for item in groups.get(group) or []]
-    return next((item.get(keyword) for item in (*items, header) if item.get(keyword) not in (None, "")), None)
+    return next((item.get(keyword) for item in (*items, header) if not _is_empty(item.get(keyword))), None)
+
+
+def _is_empty(value: Any) -> bool:
+    """An attribute with several values can be empty as a whole or in each of them."""
+    return all(part in (None, "") for part in (value if isinstance(value, MutableSequence) else [value]))
 
 
 def header_eye(header: "Dataset") -> Eye | None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,16 +64,19 @@ def read_dicom_scan(path: Path, files: Sequence[Path]) -> Scan:
             doubts += check_numbering(path, sorted(numbers))
         if _pattern_is_not_raster(first):
             scan = replace(scan, raster=False)
-        return _without_placeholders(_with_stated_step(replace(scan, doubts=scan.doubts + doubts), first), first)
+        scan = replace(scan, doubts=scan.doubts + doubts, burned_in=any(map(dicom.has_burned_in_text, headers)))
+        return _without_placeholders(_with_stated_step(scan, first), first)
 
 
 def _without_placeholders(scan: Scan, header: "Dataset") -> Scan:
-    """Drops the spacing that OCT-Converter makes up for every Zeiss .img and Heidelberg .e2e file."""
-    spacing = scan.spacing
-    if spacing == Spacing(2, 2, 4):
+    """Drops the spacing that OCT-Converter makes up for Zeiss, Bioptigen, Optovue and Heidelberg files."""
+    maker = str(header.get("Manufacturer")).lower()
+    thickness = dicom.frame_value(header, 0, "PixelMeasuresSequence", "SliceThickness")
+    stated = replace(scan.spacing, between_um=header_spacing(None, None, float(thickness or 0)).between_um)
+    if stated in (Spacing(2, 2, 4), Spacing(20, 20, 200)) or (maker == "optovue" and stated.between_um == 20):
         return replace(scan, spacing=Spacing(), spacing_source="")
-    if "heidelberg" in str(header.get("Manufacturer")).lower() and spacing == Spacing(spacing.axial_um, 10, 50):
-        return replace(scan, spacing=Spacing(spacing.axial_um), spacing_source="")
+    if "heidelberg" in maker and stated == Spacing(stated.axial_um, 10, 50):
+        return replace(scan, spacing=Spacing(stated.axial_um), spacing_source="")
     return scan
 
 
@@ -91,28 +95,31 @@ def _frame_numbers(frames: Frames) -> list[int]:
 
 
 def _placed(path: Path, pixels: np.ndarray, frames: Frames) -> Scan:
+    """By the frames' positions in the patient, else their lines on the localizer, else positions that only count."""
     first = frames[0][0]
     axial, lateral = map(float, dicom.frame_value(first, 0, "PixelMeasuresSequence", "PixelSpacing") or (0, 0))
-    starts, directions, mm_per_unit = _positions(frames, length_mm=lateral * (first.Columns - 1))
-    eye = dicom.header_eye(first)
-    return positioned_scan(
-        path, pixels, starts, directions, axial_mm=axial, lateral_mm=lateral, mm_per_unit=mm_per_unit, eye=eye
-    )
+    place = partial(positioned_scan, path, pixels, axial_mm=axial, lateral_mm=lateral, eye=dicom.header_eye(first))
 
-
-def _positions(frames: Frames, length_mm: float) -> tuple[np.ndarray, np.ndarray, float | None]:
-    """Starts, directions and their scale: in the patient, else on the localizer, else all zero."""
-    positions = np.array(_each(frames, "PlanePositionSequence", "ImagePositionPatient"), float).reshape(-1, 3)
+    stated = _each(frames, "PlanePositionSequence", "ImagePositionPatient")
+    positions = np.array(stated or [(0, 0, 0)] * len(frames), float)
     orientations = _each(frames, "PlaneOrientationSequence", "ImageOrientationPatient")
-    directions = np.array([row[:3] for row in orientations] or [(1, 0, 0)] * len(frames), float) @ _TO_EN_FACE
-    if len(positions) and np.ptp(positions, axis=0).any():
-        return positions @ _TO_EN_FACE, directions, 1.0
-    lines = _each(frames, "OphthalmicFrameLocationSequence", "ReferenceCoordinates")
-    if lines:
+    directions = np.array([row[:3] for row in orientations] or [(1, 0, 0)] * len(frames), float)
+    in_patient = (positions @ _TO_EN_FACE, directions @ _TO_EN_FACE)
+    are_apart = np.ptp(positions, axis=0).any()
+    if are_apart and not _only_count_frames(positions):
+        return place(*in_patient, mm_per_unit=1.0)
+
+    if lines := _each(frames, "OphthalmicFrameLocationSequence", "ReferenceCoordinates"):
         starts, ends = (in_plane(np.array([(line[at + 1], line[at]) for line in lines])) for at in (0, -2))
-        length = np.linalg.norm(ends[0] - starts[0])  # a B-scan's own length gives the localizer's scale
-        return starts, ends - starts, length_mm / float(length) if length else None
-    return np.zeros_like(directions), directions, None
+        length = float(np.linalg.norm(ends[0] - starts[0]))  # a B-scan's own length gives the localizer's scale
+        if length and (np.ptp(starts, axis=0).any() or not are_apart):
+            return place(starts, ends - starts, mm_per_unit=lateral * (first.Columns - 1) / length)
+    return replace(place(*in_patient, mm_per_unit=1.0), order=None)
+
+
+def _only_count_frames(positions: np.ndarray) -> bool:
+    """Converters write (0, 0, frame × step), whichever way the scan ran."""
+    return not positions[:, :2].any() and positions[:, 2].min() == 0
 
 
 def _pattern_is_not_raster(header: "Dataset") -> bool:

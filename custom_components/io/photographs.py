@@ -30,12 +30,12 @@ def read_photograph(case: Case, *, min_side: int | None = None) -> Photograph:
     """
     if case.problem:
         raise UserError(case.problem)
-    eye, orientation = None, 1
+    eye, orientation, burned_in = None, 1, False
     with reading(case.path):
         if case.path.is_dir():
             raise UserError(f"{case.path}: this is a folder, not a photograph; list each photograph in its own row.")
         if is_dicom(case.path) or has_dicom_mark(case.path):
-            pixels, eye = _read_dicom(case.path)
+            pixels, eye, burned_in = _read_dicom(case.path)
             shape = pixels.shape[:2]
         else:
             with open_picture(case.path) as image:
@@ -58,6 +58,7 @@ def read_photograph(case: Case, *, min_side: int | None = None) -> Photograph:
         eye_source=eye_source,
         doubts=doubts + colour_doubts(pixels),
         orientation=orientation,
+        burned_in=burned_in,
     )
 
 
@@ -65,13 +66,13 @@ def _reduction(shape: tuple[int, ...], min_side: int | None) -> int:
     return next((factor for factor in (8, 4, 2) if min_side and max(shape) // factor >= min_side), 1)
 
 
-def _read_dicom(path: Path) -> tuple[np.ndarray, Eye | None]:
+def _read_dicom(path: Path) -> tuple[np.ndarray, Eye | None, bool]:
     header = dicom.read_header(path)
     if dicom.is_tomography(header):
         raise UserError(f"{path}: this is an OCT scan, not a fundus photograph; use the oct_defn bundle.")
     if (count := dicom.frame_count(header)) > 1:
         raise UserError(f"{path}: it holds {count} frames, not one photograph; export each as its own file.")
-    return dicom.read_frames(path)[0], dicom.header_eye(header)
+    return dicom.read_frames(path)[0], dicom.header_eye(header), dicom.has_burned_in_text(header)
 
 
 def colour_doubts(pixels: np.ndarray) -> tuple[str, ...]:

@@ -88,6 +88,7 @@ class Scan:
         doubts: Reasons for a person to look at the result.
         flipped: The axes of `pixels` that run the other way in the file.
         stored_at: Where the file stores each B-scan, from 0, if they were put in another order.
+        burned_in: The file says that text in its pixels can identify the patient.
     """
 
     pixels: np.ndarray
@@ -101,6 +102,7 @@ class Scan:
     grid: Grid | None = None
     flipped: tuple[int, ...] = ()
     stored_at: tuple[int, ...] = ()
+    burned_in: bool = False
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,7 @@ class Photograph:
         shape: Rows and columns at full size: the grid of its mask.
         doubts: Reasons for a person to look at the result.
         orientation: The EXIF orientation that was applied, 1 to 8.
+        burned_in: The file says that text in its pixels can identify the patient.
     """
 
     pixels: np.ndarray
@@ -120,3 +123,4 @@ class Photograph:
     eye_source: str = ""
     doubts: tuple[str, ...] = ()
     orientation: int = 1
+    burned_in: bool = False

@@ -72,6 +72,19 @@ def test_a_volume_without_positions_is_refused_in_words(tmp_path):
         write_dicom_seg(labels_of(STACK), [path], tmp_path / "seg.dcm", scan=made.scan_of(path), author="model")
 
 
+def test_a_segmentation_does_not_read_back_as_a_scan(tmp_path):
+    path = made.converted(tmp_path / "a.dcm", STACK, **identity())
+    write_dicom_seg(labels_of(STACK), [path], tmp_path / "seg.dcm", scan=made.scan_of(path), author="model")
+    with pytest.raises(UserError, match="segmentation, not an image"):
+        made.scan_of(tmp_path / "seg.dcm")
+
+
+def test_a_volume_with_empty_positions_is_refused_in_words(tmp_path):
+    path = made.tomography(tmp_path / "a.dcm", STACK, [()] * 5, **identity())
+    with pytest.raises(UserError, match="no DICOM SEG"):
+        write_dicom_seg(labels_of(STACK), [path], tmp_path / "seg.dcm", scan=made.scan_of(path), author="model")
+
+
 def test_inference_writes_one_for_dicom_inputs_and_follows_a_correction(tmp_path):
     pixels, inputs, output = retina()[60:-60:2, ::2].copy(), tmp_path / "in", tmp_path / "out"
     source = made.dicom(inputs / "a.dcm", pixels[None], **identity())

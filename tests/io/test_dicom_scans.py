@@ -1,11 +1,13 @@
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from custom_components.errors import UserError
 from custom_components.io.cases import list_cases
+from custom_components.io.inventory import inventory
 from custom_components.io.masks import read_scan_label, write_scan_mask
 from custom_components.io.records import Case, Spacing
 from custom_components.io.scans import read_scan
@@ -14,6 +16,7 @@ from tests.io.made import item
 
 STACK = made.retina()
 DOWNWARDS = np.array([(0, 0, 3 - 0.12 * index) for index in range(5)])
+LINES_UPWARDS = [[400.0 - 20 * index, 100.0, 400.0 - 20 * index, 178.0] for index in range(5)]
 
 
 def test_spacing_order_and_eye_come_from_the_functional_groups(tmp_path):
@@ -62,11 +65,78 @@ def test_vertical_b_scans_are_flagged(tmp_path):
 
 
 def test_lines_on_the_localizer_give_order_and_spacing(tmp_path):
-    lines = [[400.0 - 20 * index, 100.0, 400.0 - 20 * index, 178.0] for index in range(5)]
-    frames = [item(OphthalmicFrameLocationSequence=[item(ReferenceCoordinates=line)]) for line in lines]
+    frames = [item(OphthalmicFrameLocationSequence=[item(ReferenceCoordinates=line)]) for line in LINES_UPWARDS]
     path = made.dicom(tmp_path / "a.dcm", STACK, PerFrameFunctionalGroupsSequence=frames, PixelSpacing=[0.004, 0.012])
     scan = made.scan_of(path)
     assert (scan.spacing, scan.order) == (Spacing(4, 12, 120), "inferior_first")
+
+
+@pytest.mark.parametrize(
+    ("lines", "order"),
+    [
+        (None, None),
+        ([[0.0] * 4] * 5, None),
+        (LINES_UPWARDS[:1] * 5, None),
+        (LINES_UPWARDS, "inferior_first"),
+        (LINES_UPWARDS[::-1], "superior_first"),
+    ],
+)
+def test_positions_that_only_count_the_frames_leave_the_order_to_the_localizer(tmp_path, lines, order):
+    scan = made.scan_of(made.converted(tmp_path / "a.dcm", STACK, spacing=(0.004, 0.012), lines=lines))
+    assert np.array_equal(scan.pixels, STACK)
+    assert (scan.spacing, scan.order, scan.doubts) == (Spacing(4, 12, 120), order, ())
+
+
+@pytest.mark.parametrize("count", [1, 5])
+@pytest.mark.parametrize(
+    ("maker", "stated", "step", "spacing"),
+    [
+        ("Zeiss", (0.002, 0.002), 0.004, Spacing()),
+        ("Bioptigen", (0.02, 0.02), 0.2, Spacing()),
+        ("Optovue", (0.015, 0.015), 0.02, Spacing()),
+        ("Heidelberg Engineering", (0.004, 0.01), 0.05, Spacing(4)),
+    ],
+)
+def test_the_spacing_that_a_converter_makes_up_is_dropped(tmp_path, maker, stated, step, spacing, count):
+    path = made.converted(tmp_path / "a.dcm", STACK[:count], spacing=stated, step=step, Manufacturer=maker)
+    assert made.scan_of(path).spacing == spacing
+
+
+@pytest.mark.parametrize("empty", [None, ["", "", ""]])
+def test_empty_positions_leave_the_geometry_to_the_localizer(tmp_path, empty):
+    path = made.converted(tmp_path / "a.dcm", STACK, spacing=(0.004, 0.012), lines=LINES_UPWARDS[::-1])
+    dataset = pydicom.dcmread(path)
+    for frame in dataset.PerFrameFunctionalGroupsSequence:
+        frame.PlanePositionSequence[0].ImagePositionPatient = empty
+    dataset.SharedFunctionalGroupsSequence[0].PlaneOrientationSequence[0].ImageOrientationPatient = empty and empty * 2
+    dataset.save_as(path)
+    scan = made.scan_of(path)
+    assert (scan.spacing, scan.order) == (Spacing(4, 12, 120), "superior_first")
+
+
+@pytest.mark.parametrize("count", [1, 5])
+@pytest.mark.parametrize(
+    ("attributes", "cause"),
+    [
+        ({"SOPClassUID": "1.2.840.10008.5.1.4.1.1.77.1.5.8", "Modality": "OPT"}, "flow cube"),
+        ({"Modality": "OPTBSV"}, "flow cube"),
+        ({"SOPClassUID": "1.2.840.10008.5.1.4.1.1.66.4"}, "segmentation"),
+        ({"Modality": "SEG"}, "segmentation"),
+    ],
+)
+def test_a_flow_cube_or_a_segmentation_is_neither_a_scan_nor_a_photograph(tmp_path, attributes, cause, count):
+    path = made.tomography(tmp_path / "a.dcm", STACK[:count], DOWNWARDS[:count], **attributes)
+    for modality in ("oct", "fundus", None):
+        (row,) = inventory(path, modality)
+        assert row["status"] == "failed"
+        assert cause in row["reason"]
+
+
+@pytest.mark.parametrize(("stated", "burned_in"), [("YES", True), ("NO", False), (None, False)])
+def test_burned_in_text_is_noted(tmp_path, stated, burned_in):
+    scan = made.scan_of(made.dicom(tmp_path / "a.dcm", STACK, BurnedInAnnotation=stated))
+    photograph = made.photograph_of(made.dicom(tmp_path / "b.dcm", made.photo()[None], BurnedInAnnotation=stated))
+    assert scan.burned_in == photograph.burned_in == burned_in
 
 
 @pytest.mark.parametrize(
@@ -74,7 +144,6 @@ def test_lines_on_the_localizer_give_order_and_spacing(tmp_path):
     [
         ({}, Spacing(), ""),
         ({"PixelSpacing": [1, 1], "SliceThickness": 1}, Spacing(), ""),
-        ({"PixelSpacing": [0.002, 0.002], "SliceThickness": 0.004}, Spacing(), ""),
         ({"PixelSpacing": [0.004, 0.01], "SliceThickness": 0.05, "Manufacturer": "Heidelberg"}, Spacing(4), "header"),
         ({"SpacingBetweenSlices": 0.05, "SliceThickness": 0.02}, Spacing(between_um=50), "header"),
         ({"SliceThickness": 0.02}, Spacing(between_um=20), "header (between from SliceThickness)"),
@@ -117,7 +186,8 @@ def test_a_gap_in_a_single_frame_series_is_reported(tmp_path):
         made.scan_of(tmp_path)
 
 
-def test_undecodable_cirrus_jpeg_2000_asks_for_another_export(tmp_path):
+def test_undecodable_cirrus_jpeg_2000_asks_for_another_export_and_logs_no_traceback(tmp_path, caplog):
     options = {"encoded": [bytes(range(200))], "syntax": "1.2.840.10008.1.2.4.91", "Manufacturer": "Carl Zeiss Meditec"}
     with pytest.raises(UserError, match="Cirrus"):
         made.scan_of(made.dicom(tmp_path / "a.dcm", STACK[:1], **options))
+    assert "Traceback" not in caplog.text
