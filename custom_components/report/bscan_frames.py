@@ -19,12 +19,17 @@ _MAX_FRAME = (420, 800)
 class BScans:
     """A scan and its mask, cropped to the rows around the retina.
 
+    Args:
+        burned_in: Text in the pixels names the patient, so all but the retina and a margin round it is black.
+
     Attributes:
         zoom: Drawn units per (column, row).
     """
 
-    def __init__(self, pixels: np.ndarray, mask: np.ndarray, scale: Scale | None) -> None:
+    def __init__(self, pixels: np.ndarray, mask: np.ndarray, scale: Scale | None, *, burned_in: bool = False) -> None:
         depth, width = mask.shape[1:]
+        if burned_in:
+            pixels = np.stack([bscan * _near_retina(labels) for bscan, labels in zip(pixels, mask, strict=True)])
         labelled = np.flatnonzero(np.any([((bscan > 0) & (bscan <= HOLE)).any(axis=1) for bscan in mask], axis=0))
         first, last = labelled[[0, -1]] if labelled.size else (0, depth)
         self.rows = range(max(first - depth // 10, 0), min(last + depth // 7, depth))
@@ -74,6 +79,13 @@ class BScans:
         picture = cv2.resize(self.pixels[index], size[::-1].tolist(), interpolation=cv2.INTER_AREA)
         paths = {CLASS_NAMES["oct"][label]: _path(_rings(self.mask[index], label)) for label in (RETINA, EDEMA, HOLE)}
         return {"index": index, "picture": data_url(picture, quality=quality), **paths}
+
+
+def _near_retina(labels: np.ndarray) -> np.ndarray:
+    """1 on the retina and its hole, and in a margin wide enough to judge their outlines."""
+    depth, width = labels.shape
+    retina = is_tissue(labels) | (labels == HOLE)
+    return cv2.dilate(retina.view(np.uint8), np.ones((depth // 16 | 1, width // 16 | 1), np.uint8))
 
 
 def _priority(distance: int) -> tuple[float, int]:

@@ -1,5 +1,6 @@
 """A small picture of a result: the whole photograph beside a close-up of the disc, both with the outlines."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -16,11 +17,14 @@ DISC_RGB, CUP_RGB = (0, 190, 60), (30, 110, 255)
 MAX_GAIN = 4.0
 
 _FRACTION_BITS = 4
+_WHY_HIDDEN = "Burned-in text: only the disc is shown"
 Outlines = list[tuple[tuple[int, int, int], list[np.ndarray]]]
 
 
 def write_overlay(photograph: Photograph, mask: np.ndarray | None, path: Path | str, *, size: int = PANEL_PX) -> None:
     """Write two square panels side by side. Without a disc, the second stays black.
+
+    Text that names the patient can lie anywhere, so of a photograph with such text only the close-up's part is shown.
 
     Args:
         photograph: Its pixels may be reduced.
@@ -30,15 +34,27 @@ def write_overlay(photograph: Photograph, mask: np.ndarray | None, path: Path | 
     """
     rows, columns = photograph.shape
     outlines = [] if mask is None else _outlines(mask)
+    left, top, width, height = cv2.boundingRect(max(outlines[0][1], key=cv2.contourArea)) if outlines else (0, 0, 0, 0)
+    centre, side = (left + width / 2, top + height / 2), CLOSE_UP_DISCS * max(width, height)
+    if photograph.burned_in:
+        photograph = _black_beyond(photograph, centre, side)
     whole = _panel(photograph, outlines, (columns / 2, rows / 2), max(rows, columns), size)
-    close_up = np.zeros_like(whole)
-    if outlines:
-        left, top, width, height = cv2.boundingRect(max(outlines[0][1], key=cv2.contourArea))
-        side = CLOSE_UP_DISCS * max(width, height)
-        close_up = _panel(photograph, outlines, (left + width / 2, top + height / 2), side, size)
+    close_up = _panel(photograph, outlines, centre, side, size) if outlines else np.zeros_like(whole)
+    if photograph.burned_in:
+        cv2.putText(whole, _WHY_HIDDEN, (4, size - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (160, 160, 160), 1, cv2.LINE_AA)
     picture = cv2.cvtColor(np.hstack([whole, close_up]), cv2.COLOR_RGB2BGR)
     with atomic_path(path) as temporary:
         temporary.write_bytes(cv2.imencode(temporary.suffix, picture)[1].tobytes())
+
+
+def _black_beyond(photograph: Photograph, centre: tuple[float, float], side: float) -> Photograph:
+    """Keeps a square window, given in full-size pixels."""
+    reduction = photograph.shape[0] / len(photograph.pixels)
+    corners = (np.array(centre) + [[-side / 2], [side / 2]]) / reduction
+    (left, top), (right, bottom) = corners.round().clip(0).astype(int)
+    pixels = np.zeros_like(photograph.pixels)
+    pixels[top:bottom, left:right] = photograph.pixels[top:bottom, left:right]
+    return replace(photograph, pixels=pixels)
 
 
 def _outlines(mask: np.ndarray) -> Outlines:

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -36,3 +37,21 @@ def test_a_refusal_still_shows_the_photograph_brightened(tmp_path, mask):
         picture = np.asarray(image)
     assert picture[:, :PANEL_PX, 0].max() > 240
     assert picture[:, PANEL_PX + 16 :].max() == 0
+
+
+@pytest.mark.parametrize("found", [True, False])
+def test_burned_in_text_leaves_no_trace_and_the_close_up_stays(tmp_path, found):
+    pixels, mask = np.pad(PIXELS, ((300, 20), (40, 500), (0, 0)), mode="edge"), np.pad(MASK, ((300, 20), (40, 500)))
+    mask = mask.repeat(2, 0).repeat(2, 1)  # the photograph was decoded at half size
+
+    def overlay(name, *, burned_in):
+        named = pixels.copy()
+        for corner in ((10, 60), (named.shape[1] - 300, len(named) - 100)):
+            cv2.putText(named, name, corner, cv2.FONT_HERSHEY_SIMPLEX, 2, (255, 255, 255), 5)
+        write_overlay(Photograph(named, mask.shape, burned_in=burned_in), mask if found else None, tmp_path / "a.png")
+        return np.asarray(Image.open(tmp_path / "a.png")).astype(int)
+
+    hidden, plain = overlay("Surname", burned_in=True), overlay("Surname", burned_in=False)
+    assert np.array_equal(hidden, overlay("Another", burned_in=True))
+    assert not np.array_equal(plain, overlay("Another", burned_in=False))
+    assert np.array_equal(hidden[2:-2, PANEL_PX + 2 : -2], plain[2:-2, PANEL_PX + 2 : -2])
