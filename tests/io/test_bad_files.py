@@ -102,7 +102,7 @@ def test_the_inventory_says_what_each_file_is_and_no_patient_s_name(tmp_path):
     made.dicom(tmp_path / "ir.dcm", STACK[:1], SOPClassUID=made.OP)
     made.xml_export(tmp_path / "xml", {"R": STACK})
     made.folder_of(tmp_path / "photos", [made.photo()] * 3)
-    made.folder_of(tmp_path / "stack", STACK)
+    made.folder_of(tmp_path / "stack", made.retina((25, 64, 40)))
     (tmp_path / "cut.dcm").write_bytes((tmp_path / "a.dcm").read_bytes()[:900])
     (tmp_path / "other.oct").write_bytes(b"0")
 
