@@ -65,7 +65,8 @@ def frame_count(header: "Dataset") -> int:
 
 def is_tomography(header: "Dataset") -> bool:
     """Whether the file says that it holds B-scans."""
-    return header.get("SOPClassUID") == f"{_SOP}4" or header.get("Modality") in ("OPT", "OCT")
+    says_so = header.get("SOPClassUID") == f"{_SOP}4" or header.get("Modality") in ("OPT", "OCT")
+    return says_so and not is_front_view(header)  # OCT-Converter gives its photographs the SOP class of B-scans
 
 
 def is_front_view(header: "Dataset") -> bool:
@@ -108,6 +109,8 @@ def read_frames(path: Path) -> np.ndarray:
         dataset = pydicom.dcmread(path)
         if "PixelData" not in dataset:
             raise EOFError("no pixel data")
+        if dataset.PhotometricInterpretation == "RGB" and dataset.SamplesPerPixel == 1:  # as OCT-Converter writes it
+            dataset.SamplesPerPixel, dataset.PlanarConfiguration = 3, 0
         pixels = _decompress(dataset, path)
         if frame_count(dataset) == 1:
             pixels = pixels[None]

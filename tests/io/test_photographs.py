@@ -155,3 +155,9 @@ def test_the_eye_comes_from_the_header_or_the_user_and_never_from_the_name(tmp_p
 def test_an_oct_scan_is_not_read_as_a_photograph(tmp_path):
     with pytest.raises(UserError, match="OCT scan"):
         made.photograph_of(made.dicom(tmp_path / "a.dcm", made.retina()))
+
+
+def test_a_photograph_from_oct_converter_is_read_despite_its_sop_class_and_sample_count(tmp_path):
+    attributes = {"SOPClassUID": made.OPT, "Modality": "OP", "SamplesPerPixel": 1, "PlanarConfiguration": None}
+    path = made.dicom(tmp_path / "a.dcm", made.photo()[None].astype(np.uint16), **attributes)
+    assert np.array_equal(made.photograph_of(path).pixels, made.photo())
