@@ -11,7 +11,7 @@ import numpy as np
 
 from custom_components.errors import UserError
 from custom_components.io.files import reading, suffix
-from custom_components.io.limits import check_volume_size, size_text
+from custom_components.io.limits import check_volume_size, read_exactly, size_text
 from custom_components.io.records import Grid
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -99,7 +99,13 @@ def _read_nifti(path: Path) -> Volume:
     shape = _three_axes(path, image.shape)
     if image.get_data_dtype().kind not in "uif":
         raise UserError(f"{path}: its voxels are colours or complex numbers; save one grey channel.")
-    voxels = np.asarray(image.dataobj).reshape(shape)
+    stored = image.dataobj
+    file: Any
+    with nibabel.openers.ImageOpener(str(path)) as file:  # nibabel would fill all that a cut file's header claims
+        file.seek(stored.offset)
+        data = read_exactly(file, math.prod(shape) * stored.dtype.itemsize)
+    unscaled = np.frombuffer(data, stored.dtype).reshape(shape, order="F")
+    voxels = nibabel.volumeutils.apply_read_scaling(unscaled, stored.slope, stored.inter)
     description = image.header["descrip"].item().decode(errors="replace")
     unit, _ = image.header.get_xyzt_units()
     return Volume(voxels, image.shape, image.affine, unit, description, image.header.get_zooms())
@@ -145,7 +151,7 @@ def _read_meta_image(path: Path) -> Volume:
         skip = int(header.get("HeaderSize", 0))
         file.seek(source.stat().st_size - size if skip < 0 else skip or (start if source == path else 0))
         compressed = header.get("CompressedData", "").lower() == "true"
-        data = zlib.decompressobj().decompress(file.read(), size) if compressed else file.read(size)
+        data = zlib.decompressobj().decompress(file.read(), size) if compressed else read_exactly(file, size)
         if len(data) < size:
             raise EOFError(f"{len(data)} of {size} bytes")
 

@@ -7,6 +7,7 @@ import tracemalloc
 from contextlib import contextmanager
 from itertools import chain
 
+import nibabel
 import numpy as np
 import pytest
 
@@ -41,6 +42,7 @@ WRITERS = {
     "fda": lambda folder: made.topcon(folder / "a.fda", STACK),
     "fds": lambda folder: made.topcon(folder / "a.fds", STACK),
     "img": cirrus,
+    "mhd": lambda folder: made.meta_image(folder / "a.mhd", STACK),
     "mha": lambda folder: made.meta_image(folder / "a.mha", STACK, compressed=True),
 }
 
@@ -101,9 +103,18 @@ def test_an_altered_file_is_refused_or_gives_a_well_formed_scan(tmp_path, kind):
     path, random = WRITERS[kind](tmp_path), np.random.default_rng(0)
     data = path.read_bytes()
     made.scan_of(path)  # imports and tables do not count against the cap
-    found = [scans_in(path, altered(data, random, is_text=kind in ("xml", "mha"))) for _ in range(CHANGES)]
+    found = [scans_in(path, altered(data, random, is_text=kind in ("xml", "mhd", "mha"))) for _ in range(CHANGES)]
     assert any(found) and not all(found)
     for scan in chain(*found):
         assert (scan.pixels.dtype, scan.pixels.ndim) == (np.uint8, 3)
         for key, value in known(scan.spacing).items():
             assert SPACING_RANGES_UM[key][0] <= value <= SPACING_RANGES_UM[key][1]
+
+
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz"])
+def test_a_cut_nifti_costs_no_more_than_it_holds(tmp_path, name):
+    header = nibabel.Nifti1Header()
+    header.set_data_shape((400, 400, 400))
+    with nibabel.openers.ImageOpener(tmp_path / name, "wb") as file:
+        file.write(header.binaryblock + bytes(1000))
+    assert not scans_in(tmp_path / name, (tmp_path / name).read_bytes())
