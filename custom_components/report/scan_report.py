@@ -55,7 +55,7 @@ def write_scan_report(
     if not report:
         return paths
 
-    bscans, key = BScans(scan.pixels, mask, scale), _key_bscan(measurement)
+    bscans, key = BScans(scan.pixels, mask, scale, burned_in=scan.burned_in), _key_bscan(measurement)
     paths["overlay"] = write_bytes(encode(bscans.overlay(key, measurement.calipers), "png"), folder / "bscan.png")
     data: dict[str, Any] = {"key": key, "count": len(mask), "colours": COLOURS, "model": None}
     stills = {}

@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from custom_components.labels import HOLE, RETINA
+from custom_components.measure.scan import measure_scan
 from custom_components.report.bscan_frames import BScans
+from custom_components.report.scan_report import write_scan_report
+from custom_components.srdi.phantom import make_phantom
 
 
 def test_burned_in_text_beside_a_tilted_retina_leaves_no_trace():
@@ -21,3 +26,19 @@ def test_burned_in_text_beside_a_tilted_retina_leaves_no_trace():
     assert np.array_equal(hidden.overlay(0, {}), other.overlay(0, {}))
     assert (hidden.pixels[hidden.mask > 0] == 180).all()
     assert b_scans("Surname", burned_in=False).pixels.max() == 255
+
+
+def test_no_file_of_a_report_depends_on_burned_in_text(tmp_path):
+    phantom = make_phantom(shape=(5, 300, 192))
+    top = np.flatnonzero(phantom.mask.any(axis=(0, 2)))[0]
+
+    def files(name):
+        pixels, folder = phantom.scan.pixels.copy(), tmp_path / name
+        for b_scan in pixels:
+            cv2.putText(b_scan, name, (5, top - 15), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255)
+        scan = replace(phantom.scan, pixels=pixels, burned_in=True)
+        measurement = measure_scan(phantom.mask, scan)
+        write_scan_report(scan, phantom.mask, measurement, folder, name="a", model_version="1", assets=tmp_path)
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    assert files("Surname") == files("Another")
