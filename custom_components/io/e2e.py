@@ -14,7 +14,8 @@ from custom_components.errors import UserError
 from custom_components.io.facts import eye_named
 from custom_components.io.heidelberg import CIRCLE, RADIAL, as_displayed, scan_along_lines
 from custom_components.io.limits import check_stack_size
-from custom_components.io.records import Scan
+from custom_components.io.records import Scan, Shift
+from custom_components.io.registration import registered
 from custom_components.io.stacks import check_numbering
 
 _MULTI_VOLUME_MARK, _MULTI_VOLUME_PREFIX = b"E2EMultipleVolumeFile", 64
@@ -24,7 +25,9 @@ _ENTRY = struct.Struct("<2I8x4i4xI4x")  # own position, the record's; patient, s
 _IMAGE = struct.Struct("<4xI4x2I")  # pixel type, depth, width
 # Start x, y and end x, y in degrees; axial mm; B-scans; pattern; a circle's centre x, y.
 _POSITION = struct.Struct("<12x4f8xf24xI4xI2f")
-_EYE_RECORD, _POSITION_RECORD, _IMAGE_RECORD, _B_SCAN_PIXELS = 11, 10004, 0x40000000, 0x02200201
+_REGISTRATION = struct.Struct("<12xf12xf4xf")  # how far the B-scan lies to the right, its slope, how far down
+_EYE_RECORD, _POSITION_RECORD, _REGISTRATION_RECORD, _IMAGE_RECORD = 11, 10004, 10012, 0x40000000
+_B_SCAN_PIXELS = 0x02200201
 
 _MM_PER_DEGREE = 4.4 / 15
 _NOMINAL = "header (degrees at a nominal 4.4 mm per 15°)"
@@ -36,6 +39,7 @@ class Series:
 
     images: dict[int, int] = field(default_factory=dict)
     positions: dict[int, int] = field(default_factory=dict)
+    registrations: dict[int, int] = field(default_factory=dict)
     eye: str = ""
 
 
@@ -54,6 +58,8 @@ def e2e_series(path: Path) -> list[Series]:
                 series.images[slice_id // 2] = start
             elif kind == _POSITION_RECORD:
                 series.positions[slice_id // 2] = start
+            elif kind == _REGISTRATION_RECORD:
+                series.registrations[slice_id // 2] = start
             elif kind == _EYE_RECORD:
                 series.eye = _read(file, start + 14, 1).decode(errors="ignore")
     if not any(series.images for series in found.values()):
@@ -76,8 +82,11 @@ def read_e2e(path: Path, index: int) -> Scan:
                 raise UserError(f"{path}: the B-scans of series {index + 1} differ in size; export it as .vol.")
             b_scans.append(_display_table()[np.frombuffer(block, "<u2", offset=_IMAGE.size).reshape(depth, width)])
         pixels = np.stack(b_scans)
+        shifts = tuple(_shift(file, series.registrations.get(number), depth, width) for number in numbers)
+        shifts = shifts if series.registrations else ()
+        pixels = registered(pixels, shifts)
         if not series.positions.keys() >= set(numbers):
-            return Scan(pixels, eye=eye_named(series.eye), doubts=doubts)
+            return Scan(pixels, eye=eye_named(series.eye), doubts=doubts, shifts=shifts)
         records = np.array([_POSITION.unpack(_read(file, series.positions[n], _POSITION.size)) for n in numbers])
     axial_mm, expected, pattern = records[0, 4:7]
     if len(numbers) < expected:
@@ -89,7 +98,19 @@ def read_e2e(path: Path, index: int) -> Scan:
     scan = scan_along_lines(
         path, pixels, lines, axial_mm=axial_mm, lateral_mm=length_mm / width, eye=eye, raster=raster
     )
-    return replace(scan, spacing_source=_NOMINAL if scan.spacing.lateral_um else "", doubts=scan.doubts + doubts)
+    if shifts and scan.stored_at:
+        shifts = tuple(shifts[place] for place in scan.stored_at)
+    source = _NOMINAL if scan.spacing.lateral_um else ""
+    return replace(scan, spacing_source=source, doubts=scan.doubts + doubts, shifts=shifts)
+
+
+def _shift(file: BinaryIO, start: int | None, depth: int, width: int) -> Shift:
+    if start is None:
+        return Shift()
+    right, slope, down = _REGISTRATION.unpack(_read(file, start, _REGISTRATION.size))
+    if not (abs(right) < width and abs(down) + abs(slope) * width / 2 < depth):
+        raise ValueError("a B-scan's registration moves it out of its frame")
+    return Shift(-right, -down, -slope)
 
 
 def _entries(file: BinaryIO, prefix: int) -> list[tuple[int, ...]]:

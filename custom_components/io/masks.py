@@ -14,6 +14,7 @@ from custom_components.io.axes import viewer_grid
 from custom_components.io.files import VOLUMES, atomic_path, natural_key, pictures_in, reading, suffix, visible_files
 from custom_components.io.label_files import WRITER, label_pages, photograph_values, size_mismatch, volume_values
 from custom_components.io.records import Case, Grid, Photograph, Scan
+from custom_components.io.registration import registered, unregistered
 from custom_components.io.scans import b_scan_files
 from custom_components.io.segments import read_label_volume
 from custom_components.labels import CUP, IGNORE, RIM, UNDIVIDED
@@ -51,7 +52,7 @@ def read_scan_label(case: Case, scan: Scan) -> np.ndarray:
             label = _picture_label(case, path, scan)
     if label.shape != scan.pixels.shape:
         raise size_mismatch(path, label.shape[::-1], case.path, scan.pixels.shape[::-1])
-    return np.ascontiguousarray(np.flip(label, scan.flipped))
+    return np.ascontiguousarray(np.flip(registered(label, scan.shifts), scan.flipped))
 
 
 def write_photograph_mask(mask: np.ndarray, stem: Path) -> Path:
@@ -91,7 +92,7 @@ def write_scan_mask(mask: np.ndarray, scan: Scan, stem: Path) -> Path:
 def on_file_grid(mask: np.ndarray, scan: Scan) -> tuple[np.ndarray, Grid]:
     """A scan's mask as `write_scan_mask` stores it, fastest axis first, and that grid."""
     grid = scan.grid or viewer_grid(scan)
-    mask = np.flip(mask.astype(np.uint8, copy=False), scan.flipped)
+    mask = unregistered(np.flip(mask.astype(np.uint8, copy=False), scan.flipped), scan.shifts)
     return mask.transpose(np.argsort(grid.axes)).reshape(grid.shape), grid
 
 

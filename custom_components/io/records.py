@@ -77,6 +77,15 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Shift:
+    """How far a stored B-scan's centre moves, in voxels, and how much further down each next column does."""
+
+    right: float = 0
+    down: float = 0
+    slope: float = 0
+
+
+@dataclass(frozen=True)
 class Scan:
     """An OCT volume or a single B-scan.
 
@@ -88,6 +97,7 @@ class Scan:
         doubts: Reasons for a person to look at the result.
         flipped: The axes of `pixels` that run the other way in the file.
         stored_at: Where the file stores each B-scan, from 0, if they were put in another order.
+        shifts: What aligned each B-scan, before any flip. Masks and labels in files lie on the B-scans as stored.
         burned_in: The file says that text in its pixels can identify the patient.
     """
 
@@ -102,6 +112,7 @@ class Scan:
     grid: Grid | None = None
     flipped: tuple[int, ...] = ()
     stored_at: tuple[int, ...] = ()
+    shifts: tuple[Shift, ...] = ()
     burned_in: bool = False
 
 

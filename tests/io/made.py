@@ -205,8 +205,11 @@ def xml_export(folder, stacks, *, axial_mm=0.004, lateral_mm=0.011):
     return path
 
 
-def e2e(path, stacks, *, pattern=3):
-    """One series for each eye in `stacks`: lines 15° long and 0.3° apart, or a circle of 12° around (2°, 1°)."""
+def e2e(path, stacks, *, pattern=3, offsets=()):
+    """One series for each eye in `stacks`: lines 15° long and 0.3° apart, or a circle of 12° around (2°, 1°).
+
+    `offsets` says how far each B-scan lies to the right and down of its aligned place, and its slope.
+    """
 
     def image(kind, pixels):
         return struct.pack("<5I", 20 + pixels.nbytes, kind, pixels.size, *pixels.shape) + pixels.tobytes()
@@ -221,6 +224,8 @@ def e2e(path, stacks, *, pattern=3):
             line = (-4, 1, 0, 0) if pattern == 2 else (-7.5, 2 - 0.3 * index, 7.5, 2 - 0.3 * index)
             position = struct.pack("<4x2I4f8xf24x3I2f76x", *codes.shape, *line, 0.004, len(stack), index, pattern, 2, 1)
             records += [(series, 2 * index, 10004, position), (series, 2 * index, 2**30, image(0x02200201, codes))]
+        for index, (right, down, slope) in enumerate(offsets):
+            records.append((series, 2 * index, 10012, struct.pack("<12xf12xf4xf60x", right, slope, down)))
     path.write_bytes(_e2e_container(records))
     return path
 

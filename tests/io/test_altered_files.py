@@ -38,7 +38,7 @@ def cirrus(folder):
 WRITERS = {
     "vol": lambda folder: made.vol(folder / "a.vol", STACK),
     "xml": lambda folder: made.xml_export(folder, {"R": STACK}),
-    "e2e": lambda folder: made.e2e(folder / "a.e2e", {"R": STACK}),
+    "e2e": lambda folder: made.e2e(folder / "a.e2e", {"R": STACK}, offsets=[(1, 2, 0.1)] * 3),
     "fda": lambda folder: made.topcon(folder / "a.fda", STACK),
     "fds": lambda folder: made.topcon(folder / "a.fds", STACK),
     "img": cirrus,
