@@ -3,10 +3,13 @@
 They work on uint8 `image` and `label` arrays of (B-scan, depth, width) with a `spacing` that is known on every axis.
 """
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from monai.transforms import Compose, Transform
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from custom_components.errors import UserError
@@ -25,8 +28,23 @@ STRATEGIES = ("anatomical", "isolated", "comprehensive")
 Sites = list[tuple[BScan, float]]  # each B-scan, with its distance in µm from the defect's centre
 
 
+class SeededByScand(Transform):
+    """Runs random `transforms` with a seed made from `image`, so that a scan always gets the same draw."""
+
+    def __init__(self, *, transforms: Sequence[Callable]) -> None:
+        self.chain = Compose(transforms)
+
+    def __call__(self, data: Mapping[str, Any]) -> Item:
+        self.chain.set_random_state(zlib.crc32(data["image"].tobytes()))
+        item: Any = self.chain(data)
+        return item
+
+
 class ExpandSequenced(RandItemTransform):
-    """Resamples the labelled stretch of a scan to `bscans` B-scans, all labelled. A lone B-scan is repeated."""
+    """Resamples the labelled stretch of a scan to `bscans` B-scans, all labelled. A lone B-scan is repeated.
+
+    A scan that nowhere shows the retina's two surfaces, by which B-scans are bent, is left as it is.
+    """
 
     def __init__(self, *, bscans: int = 96) -> None:
         super().__init__()
@@ -34,6 +52,8 @@ class ExpandSequenced(RandItemTransform):
 
     def change(self, item: Item) -> None:
         spacing = item["spacing"]
+        if not _shows_whole_retina(item):
+            return
         first, last = np.flatnonzero((item["label"] != IGNORE).any(axis=(1, 2)))[[0, -1]]
         positions, step = np.linspace(first, max(last, first + 1e-3), self.bscans, retstep=True)
         item["image"], item["label"] = expand(
@@ -92,7 +112,7 @@ class RandSRDId(RandItemTransform):
         image, label, spacing = item["image"], item["label"], item["spacing"]
         middle = len(label) // 2
         if len(label) > 1 and (label == IGNORE).all(axis=(1, 2)).any():
-            if not any(bscan.whole.any() for bscan in bscans_of(image, label, spacing.axial_um, spacing.lateral_um)):
+            if not _shows_whole_retina(item):
                 return False
             image, label = expand(image, label, np.arange(len(label)), spacing.axial_um, spacing.lateral_um, self.R)
         image, label = image.astype(np.float32), label.copy()
@@ -145,3 +165,9 @@ class RandSRDId(RandItemTransform):
                 inject_anatomical(bscan, defect, column, y, self.R)
             if has_hyaloid:
                 paint_membrane(bscan, bscan.top - hyaloid_um / bscan.axial_um, self.R)
+
+
+def _shows_whole_retina(item: Item) -> bool:
+    spacing = item["spacing"]
+    bscans = bscans_of(item["image"], item["label"], spacing.axial_um, spacing.lateral_um)
+    return any(bscan.whole.any() for bscan in bscans)
