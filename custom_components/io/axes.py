@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from custom_components.io.facts import header_spacing, known
+from custom_components.io.frame import find_frame
 from custom_components.io.pictures import to_uint8
 from custom_components.io.records import Grid, Scan, Spacing
 from custom_components.io.volumes import read_volume, voxel_sizes_mm
@@ -65,7 +66,7 @@ def find_axes(voxels: np.ndarray, sizes: Sequence[float | None]) -> tuple[int, i
 
 def is_upside_down(pixels: np.ndarray) -> bool:
     """Whether the glow of the choroid lies clearly above the bright retina, and the dark vitreous below it."""
-    some = _without_padding(pixels[:: max(1, len(pixels) // 7)])
+    some = _without_padding(find_frame(pixels).bscans(pixels[:: max(1, len(pixels) // 7)]))
     a_scans = np.hstack([cv2.resize(b_scan, (32, 128), interpolation=cv2.INTER_AREA) for b_scan in some]).astype(float)
     a_scans -= np.percentile(a_scans, 10, axis=0)
     a_scans /= np.maximum(a_scans.max(axis=0), 1)

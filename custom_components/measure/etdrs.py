@@ -21,9 +21,13 @@ def side_names(eye: Eye | None, order: BScanOrder | None) -> tuple[str, str, str
 
 
 def measure_sectors(
-    enface: EnFace, scale: Scale, centre: tuple[float, float], sides: tuple[str, str, str, str]
+    enface: EnFace, scale: Scale, centre: tuple[float, float], sides: tuple[str, str, str, str], lacking: np.ndarray
 ) -> list[dict[str, Any]]:
-    """Rows for the centre, the inner and the outer sectors (each in the order of `sides`) and the two circles."""
+    """Rows for the centre, the inner and the outer sectors (each in the order of `sides`) and the two circles.
+
+    Args:
+        lacking: Which B-scans lack their retina. A region that one of them crosses has no volumes.
+    """
     assert scale.between
     bscans, ups, cell_height = _cells(centre[0], scale.between)
     columns, rights, cell_width = _cells(centre[1], scale.lateral)
@@ -36,6 +40,7 @@ def measure_sectors(
     cells = np.ix_(bscans[in_bscans], columns[in_columns])
     covered = enface.covered
     maps = (enface.retina, enface.edema, enface.hole, enface.undivided, enface.tissue * covered, covered)
+    crossed = np.bincount(scanned, np.broadcast_to(lacking[:, None], covered.shape)[cells].ravel(), _OUTSIDE + 1) > 0
     sums = np.array([np.bincount(scanned, values[cells].ravel(), _OUTSIDE + 1) for values in maps])
 
     names = ["centre", *(f"{ring}_{side}" for ring in ("inner", "outer") for side in sides)]
@@ -48,9 +53,10 @@ def measure_sectors(
         row: dict[str, Any] = dict.fromkeys(SECTOR_COLUMNS)
         row |= {"sector": name, "coverage": round(area / int(whole[region].sum()), 3)}
         if area:
-            row |= {"hole_mm3": round(hole * cell_mm3, 6), "thickness_um": round(tissue / area * scale.axial, 1)}
-        if area and not undivided:
-            row |= {"retina_mm3": round(retina * cell_mm3, 6), "edema_mm3": round(edema * cell_mm3, 6)}
+            row["thickness_um"] = round(tissue / area * scale.axial, 1)
+        if area and not crossed[region].any():
+            voxels = {"hole": hole} if undivided else {"hole": hole, "retina": retina, "edema": edema}
+            row |= {f"{label}_mm3": round(count * cell_mm3, 6) for label, count in voxels.items()}
         rows.append(row)
     return rows
 

@@ -1,17 +1,27 @@
 """From an OCT mask and its geometry to a row of numbers. docs/oct-results.md defines each column."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from custom_components.errors import UserError
+from custom_components.io.frame import find_frame
 from custom_components.io.records import Scan
 from custom_components.measure.enface import EnFace, Scale, is_volume, project
 from custom_components.measure.etdrs import RADII_UM, measure_sectors, side_names
 from custom_components.measure.fovea import Centre, find_fovea, hole_centre, off_middle_um
 from custom_components.measure.hole import FoundHole, calipers, find_hole, hole_columns
-from custom_components.measure.scan_checks import SPACING_FIX, hole_doubts, refuse_impossible, retina_doubts
+from custom_components.measure.scan_checks import (
+    SPACING_FIX,
+    bscans_lacking_retina,
+    hole_doubts,
+    lacking_doubt,
+    refuse_impossible_field,
+    refuse_impossible_retina,
+    retina_doubts,
+    spacing_doubts,
+)
 
 COLUMNS = (
     *("hole", "mld_um", "base_um", "height_um", "ivts_size", "mhi", "thi", "dhi", "hff"),
@@ -48,6 +58,8 @@ class ScanMeasurement:
 def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) -> ScanMeasurement:
     """Measure a (B-scan, depth, width) mask on its scan's grid.
 
+    Only the B-scans' own frame is measured. Places, given or returned, are in the whole picture.
+
     Args:
         centre: (B-scan, column), counted from 0, on which to centre the grid in place of the hole or the fovea.
 
@@ -56,10 +68,46 @@ def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) 
     """
     if mask.shape != scan.pixels.shape:
         raise UserError(f"the mask is {mask.shape} but its scan is {scan.pixels.shape}; give a mask on the scan's grid")
+    frame = find_frame(scan.pixels)
+    top, left = frame.rows.start, frame.columns.start
+    if centre is not None:
+        _refuse_outside(centre, len(mask), frame.columns)
+        centre = centre[0], centre[1] - left
+    inside = frame.crop(mask)
+    result = _measure_bscans(inside, replace(scan, pixels=frame.crop(scan.pixels)), centre)
+    if inside.shape != mask.shape and _count_tissue(inside) < _MIN_LABELLED * _count_tissue(mask):
+        result.doubts += ("the mask labels the picture's border or localizer, which was left out of the measurements",)
+
+    result.enface = result.enface.padded(left, mask.shape[2] - frame.columns.stop)
+    result.calipers = {name: ends + (left, top) for name, ends in result.calipers.items()}
+    if result.columns["centre_column"] is not None:
+        result.columns["centre_column"] = round(result.columns["centre_column"] + left, 2)
+    return result
+
+
+def _refuse_outside(centre: Centre, bscans: int, columns: slice) -> None:
+    if not (0 <= centre[0] <= bscans - 1 and columns.start <= centre[1] <= columns.stop - 1):
+        raise UserError(
+            f"the centre (B-scan {centre[0]:g}, column {centre[1]:g}) is outside the scan; "
+            f"give a B-scan from 0 to {bscans - 1} and a column from {columns.start} to {columns.stop - 1}"
+        )
+
+
+def _count_tissue(mask: np.ndarray) -> int:
+    return int(project(mask).tissue.sum())
+
+
+def _measure_bscans(mask: np.ndarray, scan: Scan, centre: Centre | None) -> ScanMeasurement:
+    refuse_impossible_field(scan)
     enface, scale, volume = project(mask), Scale.of(scan), is_volume(scan)
+    lacking = bscans_lacking_retina(enface)
+    enface = replace(enface, labelled=enface.labelled & ~lacking[:, None])
+    doubts = [lacking_doubt(lacking)] if lacking.any() else []
     if scale:
-        refuse_impossible(enface, scale)
-    result = ScanMeasurement(enface, doubts=tuple(retina_doubts(enface, scale)), notes=_geometry_notes(scan, scale))
+        refuse_impossible_retina(enface, scale)
+        doubts += spacing_doubts(scale)
+    doubts += retina_doubts(enface, scale)
+    result = ScanMeasurement(enface, doubts=tuple(doubts), notes=_geometry_notes(scan, scale))
     result.columns |= {"bscan_order": scan.order, "coverage": round(float(enface.covered.mean()), 3)}
     if not (enface.tissue.any() or enface.hole.any()):
         return result
@@ -72,10 +120,11 @@ def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) 
         result.columns |= hole_columns(hole, scale) if scale else {}
     result.doubts += tuple(hole_doubts(hole, enface, result.columns, volume=volume))
     if scale and scan.raster and (scale.between or len(mask) == 1):
-        _add_totals(result, scale)
+        if not lacking.any():
+            _add_totals(result, scale)
         centre = _add_centre(result, scale, hole, centre)
         if scale.between:
-            _add_sectors(result, measure_sectors(enface, scale, centre, side_names(scan.eye, scan.order)))
+            _add_sectors(result, measure_sectors(enface, scale, centre, side_names(scan.eye, scan.order), lacking))
         elif result.columns["centre_source"] != "scan":
             _add_central_line(result, scale, centre)
     return result
@@ -107,11 +156,6 @@ def _add_totals(result: ScanMeasurement, scale: Scale) -> None:
 def _add_centre(result: ScanMeasurement, scale: Scale, hole: FoundHole | None, given: Centre | None) -> Centre:
     bscans, width = result.enface.retina.shape
     if given is not None:
-        if not (0 <= given[0] <= bscans - 1 and 0 <= given[1] <= width - 1):
-            raise UserError(
-                f"the centre (B-scan {given[0]:g}, column {given[1]:g}) is outside the scan; "
-                f"give a B-scan from 0 to {bscans - 1} and a column from 0 to {width - 1}"
-            )
         source, centre = "user", given
     elif hole:
         source, centre = "hole", hole_centre(hole, result.enface)

@@ -1,13 +1,14 @@
 """Checks on an OCT measurement: what is impossible is refused, and what is unlikely is put up for review."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy.ndimage import grey_closing
 
 from custom_components.errors import UserError
-from custom_components.measure.enface import EnFace, Scale
+from custom_components.io.records import Scan
+from custom_components.measure.enface import EnFace, Scale, is_volume
 from custom_components.measure.hole import FoundHole
 
 SPACING_FIX = (
@@ -15,6 +16,10 @@ SPACING_FIX = (
     "or the manifest's axial_um, lateral_um and between_um"
 )
 _FIELD_UM = (100, 30_000)  # the eye itself is 24 mm across
+_DEEPEST_UM = 15_000
+_SQUARE_PIXELS = 1.1  # an export at 1:1 has equal spacings, give or take rounding
+_SHRED = 0.5  # of the median thickness
+_MOST_LOST = 0.25  # of a B-scan's A-scans: the optic disc and a registration's margins take less
 _POSSIBLE_THICKNESS_UM = (70, 750)
 _USUAL_THICKNESS_UM = (150, 550)
 _USUAL_HOLE_UM = {"mld_um": (30, 1500), "height_um": (150, 900)}
@@ -23,21 +28,61 @@ _CLEFT_DEPTH = 0.4  # of the rims' thickness: in 244 eyes without a hole, no fov
 _EDGE = 0.05  # of the B-scan's width
 
 
-def refuse_impossible(enface: EnFace, scale: Scale) -> None:
-    """Raise UserError where the spacing describes no eye, as with millimetres or swapped axes."""
-    bscans, width = enface.retina.shape
-    if not _FIELD_UM[0] <= width * scale.lateral <= _FIELD_UM[1]:
-        found = f"a lateral spacing of {scale.lateral:g} µm makes the scan {width * scale.lateral / 1000:.3g} mm wide"
-    elif scale.between is not None and not (scale.between >= 1 and bscans * scale.between <= _FIELD_UM[1]):
-        found = f"{scale.between:g} µm between B-scans makes the scan {bscans * scale.between / 1000:.3g} mm high"
-    elif (thickness := _thickness_um(enface, scale)).size and not (
-        np.percentile(thickness, 75) >= _POSSIBLE_THICKNESS_UM[0]
-        and np.percentile(thickness, 25) <= _POSSIBLE_THICKNESS_UM[1]
-    ):
-        found = f"an axial spacing of {scale.axial:g} µm makes the retina {np.median(thickness):.4g} µm thick"
+def refuse_impossible_field(scan: Scan) -> None:
+    """Raise UserError where the spacing describes no scan, as with millimetres or the wrong order. It needs no mask."""
+    (bscans, depth, width), spacing = scan.pixels.shape, scan.spacing
+    axial, lateral, between = spacing.axial_um, spacing.lateral_um, spacing.between_um if is_volume(scan) else None
+    if lateral is not None and not _FIELD_UM[0] <= width * lateral <= _FIELD_UM[1]:
+        _refuse(f"a lateral spacing of {lateral:g} µm makes the scan {width * lateral / 1000:.3g} mm wide")
+    if axial is not None and depth * axial > _DEEPEST_UM:
+        _refuse(f"an axial spacing of {axial:g} µm makes the scan {depth * axial / 1000:.3g} mm deep")
+    if between is not None and not (between >= 1 and bscans * between <= _FIELD_UM[1]):
+        _refuse(f"{between:g} µm between B-scans makes the scan {bscans * between / 1000:.3g} mm high")
+
+
+def refuse_impossible_retina(enface: EnFace, scale: Scale) -> None:
+    """Raise UserError where the axial spacing gives the mask a thickness that no retina has."""
+    thickness = _thickness_um(enface, scale)
+    thinnest, thickest = _POSSIBLE_THICKNESS_UM
+    if thickness.size and (np.percentile(thickness, 75) < thinnest or np.percentile(thickness, 25) > thickest):
+        _refuse(f"an axial spacing of {scale.axial:g} µm makes the retina {np.median(thickness):.4g} µm thick")
+
+
+def _refuse(found: str) -> NoReturn:
+    raise UserError(f"impossible eye: {found}; {SPACING_FIX}")
+
+
+def spacing_doubts(scale: Scale) -> Iterator[str]:
+    """Devices sample depth most finely and across B-scans most coarsely, so another order suggests a swap."""
+    if scale.axial > _SQUARE_PIXELS * scale.lateral:
+        found = f"the axial spacing ({scale.axial:g} µm) is coarser than the lateral ({scale.lateral:g} µm)"
+    elif scale.between and scale.between < scale.lateral / 2:
+        found = f"the B-scans are closer ({scale.between:g} µm) than their A-scans ({scale.lateral:g} µm)"
     else:
         return
-    raise UserError(f"impossible eye: {found}; {SPACING_FIX}")
+    yield f"{found}, so the two may be swapped: the order is axial, lateral, between"
+
+
+def bscans_lacking_retina(enface: EnFace) -> np.ndarray:
+    """Which B-scans show much less retina than the best one, as in a blink. Unlabelled A-scans lack nothing."""
+    filled = enface.tissue + enface.hole
+    if not filled.any():
+        return np.zeros(len(filled), bool)
+    # In a dim B-scan the network draws shreds of retina, which must not pass for the whole of it.
+    lost = enface.labelled & (filled < _SHRED * np.median(filled[filled > 0]))
+    lost_share = lost.sum(axis=1) / np.maximum(enface.labelled.sum(axis=1), 1)
+    return lost_share > lost_share[filled.any(axis=1)].min() + _MOST_LOST
+
+
+def lacking_doubt(lacking: np.ndarray) -> str:
+    """Names the B-scans, as in `3, 10-21`."""
+    indices = np.flatnonzero(lacking)
+    runs = np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1)
+    names = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+    return (
+        f"retina is missing from B-scan(s) {names} (counted from 0), as in a blink, "
+        "so the volumes that would include them are blank"
+    )
 
 
 def retina_doubts(enface: EnFace, scale: Scale | None) -> Iterator[str]:

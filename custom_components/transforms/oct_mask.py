@@ -19,8 +19,9 @@ SURELY_DRY, SURELY_EDEMA = -3.0, 2.5  # edema's logit less the retina's
 
 
 class ScanMaskd(Transform):
-    """Turns `pred` into a mask on the grid of `shape`, and adds `uncertainty`, `doubts` and `refusal`.
+    """Turns `pred` into a mask on the scan's grid, and adds `uncertainty`, `doubts` and `refusal`.
 
+    The mask is drawn at `shape`, and put in its `frame` if there is one.
     The uncertainty is the share of the tissue for which no class is well ahead of the others.
 
     Args:
@@ -62,6 +63,8 @@ class ScanMaskd(Transform):
             mask[:] = 0
         elif uncertainty > self.review_above:
             doubts.append("the retina's outline is uncertain")
+        if "frame" in data:
+            mask = data["frame"].uncrop(mask)
         return {**data, "pred": mask, "uncertainty": uncertainty, "doubts": tuple(doubts), "refusal": refusal}
 
 
@@ -70,7 +73,9 @@ class OpenEdemad(Transform):
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
         lead = (data["logits"][EDEMA] - data["logits"][RETINA]).float().cpu().numpy()
-        lead = resize_bscans(lead, data["pred"].shape[:0:-1], cv2.INTER_LINEAR)
+        lead = resize_bscans(lead, data["shape"][:0:-1], cv2.INTER_LINEAR)
+        if "frame" in data:
+            lead = data["frame"].uncrop(lead)
         unsure = (lead > SURELY_DRY) & (lead < SURELY_EDEMA) & np.isin(data["pred"], (RETINA, EDEMA))
         return {**data, "pred": np.where(unsure, UNDIVIDED, data["pred"]).astype(np.uint8)}
 

@@ -8,6 +8,7 @@ from skimage import data
 from custom_components.api import segment_photograph, segment_scan
 from custom_components.io.records import Spacing
 from custom_components.srdi.phantom import Hole, make_phantom
+from tests.exports import bordered, spectralis_export
 
 SPACING = Spacing(3.87, 11.4)
 
@@ -52,3 +53,33 @@ def test_a_phantoms_hole_is_found_and_sized(mld_um):
 @pytest.mark.parametrize("picture", [data.camera, data.coins, lambda: data.retina()[..., 1]])
 def test_a_picture_that_is_no_scan_is_refused(picture):
     assert segment_scan(np.ascontiguousarray(picture())).status == "failed"
+
+
+@pytest.mark.parametrize("spacing_um", [(3.87, 11.4), None])
+@pytest.mark.parametrize(
+    ("exported", "top", "left"),
+    [
+        (lambda pixels: bordered(pixels, 0), 100, 100),
+        (lambda pixels: bordered(pixels, 255, (0, 60), (250, 0)), 0, 250),
+        (lambda pixels: bordered(pixels, 128, (150, 0), (0, 9)), 150, 0),
+        (lambda pixels: 255 - pixels, 0, 0),
+        (spectralis_export, 0, 300),
+        (lambda pixels: spectralis_export(255 - pixels), 0, 300),
+    ],
+    ids=["black border", "white border", "grey border", "black on white", "localizer", "localizer, black on white"],
+)
+def test_an_export_gives_its_bscans_result_on_its_own_grid(exported, top, left, spacing_um):
+    pixels = bscan(Hole(200, 650, 400)).scan.pixels
+    clean, found = (segment_scan(each, spacing_um=spacing_um) for each in (pixels, exported(pixels)))
+    moved = {"centre_column": spacing_um and pytest.approx(clean.measurements["centre_column"] + left)}
+    assert (found.status, found.reason, found.measurements) == ("ok", clean.reason, clean.measurements | moved)
+    mask = np.zeros_like(exported(pixels))
+    mask[:, top : top + 300, left : left + 420] = clean.mask
+    assert np.array_equal(found.mask, mask)
+
+
+def test_dark_bscans_are_named_and_give_no_volume():
+    pixels = make_phantom(shape=(9, 150, 210), spacing=Spacing(6, 11.5, 120), hole=None).scan.pixels
+    pixels[1:3] //= 20
+    found = segment_scan(pixels, spacing_um=(6, 11.5, 120))
+    assert (found.status, found.measurements["retina_mm3"]) == ("review", None) and "B-scan(s) 1-2 " in found.reason

@@ -13,6 +13,7 @@ from custom_components.measure.etdrs import SECTOR_COLUMNS
 from custom_components.measure.scan import COLUMNS, measure_scan
 from custom_components.srdi.phantom import Cyst, Hole, make_phantom
 from custom_components.srdi.phantom_geometry import surface_um
+from tests.exports import bordered
 
 WIDE = {"shape": (55, 110, 170), "spacing": Spacing(8, 40, 120), "hole": None}
 
@@ -208,3 +209,52 @@ def test_a_circle_scan_has_no_fovea_and_no_areas():
     measured = measure_scan(phantom.mask, replace(phantom.scan, raster=False))
     assert measured.columns["central_line_um"] is None and measured.columns["retina_mm2"] is None
     assert "circle" in measured.notes[0]
+
+
+@pytest.mark.parametrize("lost", [np.s_[:], np.s_[:, :70], np.s_[:52]], ids=["whole", "one side", "shreds"])
+def test_a_blink_is_named_and_leaves_no_total_that_lacks_it(lost):
+    mask = healthy().mask.copy()
+    for index in (4, 5, 6, 9):
+        mask[index][lost] = 0
+    result, whole = (measure_scan(labels, healthy().scan) for labels in (mask, healthy().mask))
+    assert len(result.doubts) == 1 and "B-scan(s) 4-6, 9 " in result.doubts[0]
+    assert measured(whole) - measured(result) == {"retina_mm3", "edema_mm3", "hole_mm3", "macula_mm3"}
+    assert result.columns["cst_um"] == whole.columns["cst_um"]
+    sectors, whole_sectors = by_sector(result), by_sector(whole)
+    assert sectors["outer_inferior"]["retina_mm3"] is sectors["circle_6mm"]["edema_mm3"] is None
+    assert sectors["outer_inferior"]["thickness_um"] == pytest.approx(
+        whole_sectors["outer_inferior"]["thickness_um"], 0.02
+    )
+    assert all(sectors[name] == whole_sectors[name] for name in ("circle_3mm", "outer_superior"))
+
+
+def test_an_optic_disc_is_no_blink():
+    mask = healthy().mask.copy()
+    mask[20:34, :, -35:] = 0
+    assert measure_scan(mask, healthy().scan).columns["retina_mm3"] is not None
+
+
+@pytest.mark.parametrize("spacing", [Spacing(8, 5.4, 120), Spacing(8, 120, 40)])
+def test_swapped_spacings_are_reviewed(spacing):
+    assert "swapped" in measure_scan(healthy().mask, replace(healthy().scan, spacing=spacing)).doubts[0]
+
+
+@pytest.mark.parametrize("centre", [None, (4, 60)])
+def test_a_border_moves_places_and_changes_no_size(centre):
+    phantom = make_phantom(shape=(9, 150, 130), spacing=Spacing(6, 14, 100))
+    widths = (20, 5), (300, 0)
+    mask, scan = (
+        bordered(phantom.mask, 0, *widths),
+        replace(phantom.scan, pixels=bordered(phantom.scan.pixels, 255, *widths)),
+    )
+    clean = measure_scan(phantom.mask, phantom.scan, centre=centre)
+    result = measure_scan(mask, scan, centre=centre and (4, 360))
+    assert result.columns == clean.columns | {"centre_column": pytest.approx(clean.columns["centre_column"] + 300)}
+    assert (result.sectors, result.doubts) == (clean.sectors, clean.doubts)
+    assert all(np.allclose(result.calipers[name], ends + (300, 20)) for name, ends in clean.calipers.items())
+    assert np.array_equal(result.enface.hole, (mask == HOLE).sum(axis=1))
+    with pytest.raises(UserError, match="column from 300 to 429"):
+        measure_scan(mask, scan, centre=(4, 60))
+    mask[:, 50:100, :200] = RETINA
+    stray = measure_scan(mask, scan, centre=centre and (4, 360))
+    assert stray.columns == result.columns and "border or localizer" in stray.doubts[-1]

@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.nn import functional as F
 
-from custom_components.io.records import Spacing
-from custom_components.labels import BACKGROUND, EDEMA, HOLE, IGNORE, RETINA
-from custom_components.transforms.oct import ToWorkingGridd
+from custom_components.errors import UserError
+from custom_components.io.records import Scan, Spacing
+from custom_components.labels import BACKGROUND, EDEMA, HOLE, IGNORE, RETINA, UNDIVIDED
+from custom_components.transforms.oct import LoadScand, ToWorkingGridd
 from custom_components.transforms.oct_augment import RandScanPatchd
-from custom_components.transforms.oct_mask import ScanMaskd
+from custom_components.transforms.oct_mask import OpenEdemad, ScanMaskd
+from tests.exports import bordered, spectralis_export
+from tests.training_sets import healthy_scan
 
 
 def slab():
@@ -76,3 +80,43 @@ def test_patches_are_centred_on_a_labelled_bscan_and_match_their_labels(seed):
     patch = RandScanPatchd().set_random_state(seed)(item)
     assert patch["image"].shape == (3, 48, 80) and IGNORE not in patch["label"][1]
     assert np.mean((patch["image"][1] > 112) != (patch["label"][1] == RETINA)) < 0.01
+
+
+def test_a_black_wedge_does_not_change_the_contrast():
+    scan = healthy_scan(bscans=1).scan
+    rows, columns = np.indices((220, 250))
+    deeper = np.pad(scan.pixels + 15, ((0, 0), (0, 80), (0, 0)), mode="edge")
+    plain, wedged = (
+        ToWorkingGridd()({"image": pixels, "spacing": scan.spacing})["image"]
+        for pixels in (scan.pixels + 15, deeper * (rows < 130 + columns / 12))
+    )
+    assert (wedged[:, :, :140] - plain[:, :, :140]).abs().mean() < 0.1
+    assert wedged[:, :, 190:].mean().item() == pytest.approx(plain.quantile(0.25).item(), abs=0.02)
+
+
+@pytest.mark.parametrize("spacing", [Spacing(11.4, 123, 3.87), Spacing(47, 11.7, 2), Spacing(None, 123)])
+def test_spacing_in_the_wrong_order_is_refused_on_loading(spacing):
+    with pytest.raises(UserError, match="eye1: impossible eye.*AXIAL,LATERAL,BETWEEN"):
+        LoadScand()({"image": "eye1", "scan": Scan(np.zeros((3, 496, 768), np.uint8), spacing)})
+
+
+def test_an_export_trains_like_its_bscan_and_is_validated_on_its_own_grid(tmp_path):
+    phantom = healthy_scan(bscans=1)
+    whole_label = bordered(phantom.mask, 0, (0, 100), (140, 0))
+
+    def loaded(pixels, label):
+        for name, array in (("image", pixels), ("label", label)):
+            Image.fromarray(array[0]).save(tmp_path / f"{name}.png")
+        return LoadScand(with_label=True)({key: str(tmp_path / f"{key}.png") for key in ("image", "label")})
+
+    clean = loaded(phantom.scan.pixels, phantom.mask)
+    export = loaded(spectralis_export(255 - phantom.scan.pixels), whole_label)
+    wanted, found = (ToWorkingGridd(for_training=True)(item) for item in (clean, export))
+    assert all(np.array_equal(found[key], wanted[key]) for key in ("image", "label"))
+
+    logits = 10 * F.one_hot(torch.from_numpy(phantom.mask).long(), 4).movedim(-1, 0).float()
+    item = ScanMaskd()(ToWorkingGridd()(export) | {"pred": logits})
+    assert np.array_equal(item["pred"], whole_label) and np.array_equal(item["label"], whole_label)
+    logits[EDEMA, :, :, :50] = logits[RETINA, :, :, :50]
+    opened = OpenEdemad()(item | {"logits": logits})["pred"]
+    assert np.array_equal(np.flatnonzero((opened == UNDIVIDED).any(axis=(0, 1))), np.arange(140, 190))
