@@ -126,7 +126,7 @@ def _demo(output: Path) -> None:
 
 
 def _inventory(source: Path, modality: Any, output: Path) -> None:
-    from custom_components.io.inventory import COLUMNS, inventory
+    from custom_components.io.listing.inventory import COLUMNS, inventory
     from custom_components.io.tables import has_header, write_table
     from custom_components.storage.owned_folder import OwnedFolder
 

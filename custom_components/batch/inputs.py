@@ -11,8 +11,8 @@ from typing import Any
 
 from custom_components.batch.stated import read_eye, read_order, read_spacing
 from custom_components.errors import UserError
-from custom_components.io.cases import list_cases
 from custom_components.io.files import STATE_FOLDER, holds_results, suffix
+from custom_components.io.listing.cases import list_cases
 from custom_components.io.records import Case
 from custom_components.labels import Modality
 from custom_components.storage.owned_folder import KEPT_COPIES

@@ -7,7 +7,7 @@ from pathlib import Path
 from custom_components.batch.inputs import MASKS, OWN_FILES, OWN_FOLDERS
 from custom_components.batch.tasks import Task
 from custom_components.errors import UserError
-from custom_components.io.names import place_of
+from custom_components.io.listing.names import place_of
 from custom_components.io.records import Case
 from custom_components.labels import Modality
 from custom_components.storage.digests import digest

@@ -14,7 +14,7 @@ from custom_components.batch.results_table import batch_files, write_results
 from custom_components.batch.tasks import Task, tasks_for
 from custom_components.batch.writers import Row, Writer, add_dicom_seg, add_remark, dicom_seg_name
 from custom_components.errors import UserError
-from custom_components.io.dicom_seg import require_highdicom
+from custom_components.io.formats.dicom_seg import require_highdicom
 from custom_components.io.records import Case
 from custom_components.storage import resume
 from custom_components.storage.digests import file_digest

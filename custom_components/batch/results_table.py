@@ -11,7 +11,7 @@ from custom_components.batch.inputs import OWN_FILES, SUMMARY_FILES
 from custom_components.batch.tasks import Task
 from custom_components.batch.writers import Row, Writer
 from custom_components.errors import UserError
-from custom_components.io.names import set_names, without_folders
+from custom_components.io.listing.names import set_names, without_folders
 from custom_components.io.records import Case
 from custom_components.io.tables import write_table
 from custom_components.storage.owned_folder import OwnedFolder

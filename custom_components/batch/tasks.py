@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from custom_components.batch.inputs import case_ids
-from custom_components.io.names import set_names, short_names
+from custom_components.io.listing.names import set_names, short_names
 from custom_components.io.records import Case
 from custom_components.storage import resume
 

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 from custom_components.batch.inputs import ASSETS, DICOM_SEG, OVERLAYS, REPORTS
 from custom_components.errors import UserError
-from custom_components.io.dicom_seg import write_dicom_seg
 from custom_components.io.files import has_dicom_mark
+from custom_components.io.formats.dicom_seg import write_dicom_seg
 from custom_components.io.masks import write_photograph_mask, write_scan_mask
 from custom_components.io.scans import b_scan_files
 from custom_components.io.tables import write_table

@@ -9,14 +9,21 @@ import cv2
 import numpy as np
 
 from custom_components.errors import UserError
-from custom_components.io import conventions, public_sets
-from custom_components.io.axes import viewer_grid
+from custom_components.io.annotations import conventions
+from custom_components.io.annotations.segments import read_label_volume
+from custom_components.io.annotations.stored_values import (
+    WRITER,
+    label_pages,
+    photograph_values,
+    size_mismatch,
+    volume_values,
+)
 from custom_components.io.files import VOLUMES, atomic_path, natural_key, pictures_in, reading, suffix, visible_files
-from custom_components.io.label_files import WRITER, label_pages, photograph_values, size_mismatch, volume_values
+from custom_components.io.formats.axes import viewer_grid
+from custom_components.io.listing import public_sets
 from custom_components.io.records import Case, Grid, Photograph, Scan
 from custom_components.io.registration import registered, unregistered
 from custom_components.io.scans import b_scan_files
-from custom_components.io.segments import read_label_volume
 from custom_components.labels import CUP, IGNORE, RIM, UNDIVIDED
 
 _PNG_HEADER_END = 33

@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image
 
 from custom_components.errors import UserError
-from custom_components.io import dicom
 from custom_components.io.facts import settle_eye
 from custom_components.io.files import has_dicom_mark, is_dicom, reading
-from custom_components.io.pictures import (
+from custom_components.io.formats import dicom
+from custom_components.io.formats.pictures import (
     coloured_share,
     decode,
     open_picture,

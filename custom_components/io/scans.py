@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from custom_components.errors import UserError
-from custom_components.io import public_sets
-from custom_components.io.axes import is_upside_down, read_volume_scan
-from custom_components.io.dicom_scans import read_dicom_scan
-from custom_components.io.e2e import e2e_series, read_e2e
 from custom_components.io.facts import disagreements, filled, known, settle_eye
 from custom_components.io.files import PICTURES, VOLUMES, has_dicom_mark, is_dicom, pictures_in, reading, suffix
-from custom_components.io.heidelberg import read_vol, read_xml, xml_series
+from custom_components.io.formats.axes import is_upside_down, read_volume_scan
+from custom_components.io.formats.dicom_scans import read_dicom_scan
+from custom_components.io.formats.e2e import e2e_series, read_e2e
+from custom_components.io.formats.heidelberg import read_vol, read_xml, xml_series
+from custom_components.io.formats.stacks import read_stack
+from custom_components.io.formats.topcon import read_topcon
+from custom_components.io.formats.zeiss import read_img
 from custom_components.io.limits import size_text
+from custom_components.io.listing import public_sets
 from custom_components.io.records import Case, Scan, Spacing
-from custom_components.io.stacks import read_stack
-from custom_components.io.topcon import read_topcon
-from custom_components.io.zeiss import read_img
 
 _READERS = {
     **dict.fromkeys(VOLUMES, read_volume_scan),

@@ -10,7 +10,7 @@ from typing import Any
 from custom_components.batch.inputs import list_items
 from custom_components.errors import UserError
 from custom_components.io.files import named, visible_files
-from custom_components.io.inventory import is_photograph
+from custom_components.io.listing.inventory import is_photograph
 from custom_components.io.records import Case
 from custom_components.io.tables import write_table
 from custom_components.labels import Modality

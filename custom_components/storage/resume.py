@@ -6,8 +6,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from custom_components.io.cases import files_of
 from custom_components.io.files import is_dicom
+from custom_components.io.listing.cases import files_of
 from custom_components.io.records import Case
 from custom_components.storage.digests import digest, file_digest
 from custom_components.transforms.outputs import stated_centre

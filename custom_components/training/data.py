@@ -12,13 +12,13 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from custom_components.errors import UserError
-from custom_components.io.cases import list_cases
+from custom_components.io.formats.stacks import IN_COLOUR
+from custom_components.io.listing.cases import list_cases
+from custom_components.io.listing.names import place_of
 from custom_components.io.masks import read_photograph_label, read_scan_label
-from custom_components.io.names import place_of
 from custom_components.io.photographs import read_photograph
 from custom_components.io.records import Case
 from custom_components.io.scans import read_scan
-from custom_components.io.stacks import IN_COLOUR
 from custom_components.labels import IGNORE, Modality
 from custom_components.storage import resume
 from custom_components.transforms.base import Item

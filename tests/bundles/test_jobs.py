@@ -10,7 +10,7 @@ from PIL import Image
 
 from custom_components.api import segment_photograph, segment_scan
 from custom_components.errors import UserError
-from custom_components.io.inventory import inventory
+from custom_components.io.listing.inventory import inventory
 from custom_components.io.masks import write_scan_mask
 from custom_components.labels import CLASS_NAMES
 from custom_components.srdi.phantom import make_phantom

@@ -8,7 +8,7 @@ from skimage.data import retina
 
 from custom_components.cli import main
 from custom_components.errors import UserError
-from custom_components.io.dicom_seg import write_dicom_seg
+from custom_components.io.formats.dicom_seg import write_dicom_seg
 from custom_components.io.masks import write_photograph_mask
 from tests.io import made
 from tests.training_sets import rows_of

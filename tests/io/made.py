@@ -12,7 +12,7 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 
-from custom_components.io.cases import list_cases
+from custom_components.io.listing.cases import list_cases
 from custom_components.io.photographs import read_photograph
 from custom_components.io.scans import read_scan
 

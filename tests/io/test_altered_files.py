@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from custom_components.errors import UserError
-from custom_components.io.cases import list_cases
 from custom_components.io.facts import SPACING_RANGES_UM, known
+from custom_components.io.listing.cases import list_cases
 from custom_components.io.scans import read_scan
 from tests.io import made
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from custom_components.errors import UserError
-from custom_components.io.inventory import COLUMNS, inventory
+from custom_components.io.listing.inventory import COLUMNS, inventory
 from tests.io import made
 
 STACK = made.retina()

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from custom_components.errors import UserError
-from custom_components.io.cases import list_cases
-from custom_components.io.inventory import inventory
+from custom_components.io.listing.cases import list_cases
+from custom_components.io.listing.inventory import inventory
 from custom_components.io.masks import read_scan_label, write_scan_mask
 from custom_components.io.records import Case, Spacing
 from custom_components.io.scans import read_scan

@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from custom_components.io.axes import is_upside_down
+from custom_components.io.formats.axes import is_upside_down
 from custom_components.io.frame import find_frame
 from custom_components.io.records import Spacing
 from custom_components.srdi.phantom import make_phantom

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from custom_components.errors import UserError
-from custom_components.io.cases import list_cases
+from custom_components.io.listing.cases import list_cases
 from custom_components.io.masks import read_photograph_label, read_scan_label, write_photograph_mask, write_scan_mask
 from custom_components.io.records import Case, Photograph, Scan, Spacing
 from custom_components.io.scans import read_scan

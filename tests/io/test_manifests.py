@@ -5,8 +5,8 @@ import openpyxl
 import pytest
 
 from custom_components.errors import UserError
-from custom_components.io.cases import list_cases
 from custom_components.io.files import atomic_path
+from custom_components.io.listing.cases import list_cases
 from custom_components.io.records import Spacing
 from custom_components.io.tables import write_table
 from tests.io import made

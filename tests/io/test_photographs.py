@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from custom_components.errors import UserError
-from custom_components.io.cases import list_cases
+from custom_components.io.listing.cases import list_cases
 from custom_components.io.photographs import read_photograph
 from tests.io import made
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from custom_components.errors import UserError
-from custom_components.io.cases import files_of, list_cases
+from custom_components.io.listing.cases import files_of, list_cases
 from custom_components.io.records import Spacing
 from custom_components.io.scans import read_scan
 from tests.io import made

@@ -7,15 +7,15 @@ import numpy as np
 from PIL import Image
 
 from custom_components.errors import UserError
-from custom_components.io.axes import grid_spacing, viewer_grid
+from custom_components.io.annotations.segments import read_label_volume
 from custom_components.io.facts import disagreements, known
 from custom_components.io.files import VOLUMES, reading, suffix
+from custom_components.io.formats.axes import grid_spacing, viewer_grid
+from custom_components.io.formats.pictures import orientation_of, upright
+from custom_components.io.formats.tiff import pages
+from custom_components.io.formats.volumes import Volume
 from custom_components.io.limits import size_text
-from custom_components.io.pictures import orientation_of, upright
 from custom_components.io.records import Photograph, Scan
-from custom_components.io.segments import read_label_volume
-from custom_components.io.tiff import pages
-from custom_components.io.volumes import Volume
 
 WRITER = "retina-bundles"  # in the header of every mask written here
 

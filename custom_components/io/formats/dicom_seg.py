@@ -10,8 +10,8 @@ import numpy as np
 
 from custom_components import __version__
 from custom_components.errors import UserError
-from custom_components.io import dicom
 from custom_components.io.files import atomic_path
+from custom_components.io.formats import dicom
 from custom_components.io.records import Scan
 from custom_components.labels import CLASS_NAMES
 

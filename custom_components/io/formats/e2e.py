@@ -12,11 +12,11 @@ import numpy as np
 
 from custom_components.errors import UserError
 from custom_components.io.facts import eye_named
-from custom_components.io.heidelberg import CIRCLE, RADIAL, as_displayed, scan_along_lines
+from custom_components.io.formats.heidelberg import CIRCLE, RADIAL, as_displayed, scan_along_lines
+from custom_components.io.formats.stacks import check_numbering
 from custom_components.io.limits import check_stack_size
 from custom_components.io.records import Scan, Shift
 from custom_components.io.registration import registered
-from custom_components.io.stacks import check_numbering
 
 _MULTI_VOLUME_MARK, _MULTI_VOLUME_PREFIX = b"E2EMultipleVolumeFile", 64
 _FILE_HEADER_SIZE, _RECORD_HEADER_SIZE = 36, 60

@@ -13,8 +13,8 @@ from PIL import Image
 
 from custom_components.errors import UserError
 from custom_components.io.files import first_bytes, reading
+from custom_components.io.formats.pictures import open_picture, upright
 from custom_components.io.limits import MAX_B_SCANS, check_picture_size, check_stack_size
-from custom_components.io.pictures import open_picture, upright
 
 # It logs damage and reads on. Here damage is refused, in one line.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)

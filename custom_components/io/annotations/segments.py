@@ -10,8 +10,8 @@ import numpy as np
 
 from custom_components.errors import UserError
 from custom_components.io.files import reading, suffix
+from custom_components.io.formats.volumes import Volume, nrrd_volume, read_volume
 from custom_components.io.limits import check_volume_size
-from custom_components.io.volumes import Volume, nrrd_volume, read_volume
 from custom_components.labels import BACKGROUND, CLASS_NAMES, CUP, EDEMA, HOLE, IGNORE, RETINA, RIM, Modality
 
 _EITHER = {"background": BACKGROUND, "notannotated": IGNORE}

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from custom_components.errors import UserError
-from custom_components.io import dicom
 from custom_components.io.facts import filled, header_spacing
 from custom_components.io.files import reading
+from custom_components.io.formats import dicom
+from custom_components.io.formats.raster import in_plane, positioned_scan
+from custom_components.io.formats.stacks import check_numbering, grey_stack
 from custom_components.io.limits import check_stack_size
-from custom_components.io.raster import in_plane, positioned_scan
 from custom_components.io.records import Scan, Spacing
-from custom_components.io.stacks import check_numbering, grey_stack
 
 if TYPE_CHECKING:
     from pydicom import Dataset

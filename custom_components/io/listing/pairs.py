@@ -8,8 +8,8 @@ from itertools import groupby
 from pathlib import Path
 
 from custom_components.io.files import PICTURES, VOLUMES, contents, stem, suffix
+from custom_components.io.formats.stacks import series_numbers
 from custom_components.io.records import Case
-from custom_components.io.stacks import series_numbers
 from custom_components.labels import Modality
 
 _CUP = re.compile(r"^cups?/|[_-](cup|oc|cupsegsoftmap)$")

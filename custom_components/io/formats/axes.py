@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from custom_components.io.facts import header_spacing, known
+from custom_components.io.formats.pictures import to_uint8
+from custom_components.io.formats.volumes import read_volume, voxel_sizes_mm
 from custom_components.io.frame import find_frame
-from custom_components.io.pictures import to_uint8
 from custom_components.io.records import Grid, Scan, Spacing
-from custom_components.io.volumes import read_volume, voxel_sizes_mm
 
 
 def read_volume_scan(path: Path) -> Scan:

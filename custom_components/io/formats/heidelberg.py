@@ -12,10 +12,10 @@ import numpy as np
 from custom_components.errors import UserError
 from custom_components.io.facts import eye_named, filled, header_spacing
 from custom_components.io.files import first_bytes
+from custom_components.io.formats.raster import in_plane, positioned_scan
+from custom_components.io.formats.stacks import grey_stack, pictures_of
 from custom_components.io.limits import check_stack_size
-from custom_components.io.raster import in_plane, positioned_scan
 from custom_components.io.records import Eye, Scan
-from custom_components.io.stacks import grey_stack, pictures_of
 
 CIRCLE, RADIAL = 2, 5  # scan pattern codes, in .vol and .e2e
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from custom_components.errors import UserError
 from custom_components.io.files import named, reading, visible_files
+from custom_components.io.formats.pictures import coloured_share, to_uint8
+from custom_components.io.formats.stacks import grey_stack, pictures_of, series_numbers
 from custom_components.io.limits import check_volume_size
-from custom_components.io.pictures import coloured_share, to_uint8
 from custom_components.io.records import Case, Scan
 from custom_components.io.sheets import read_rows
-from custom_components.io.stacks import grey_stack, pictures_of, series_numbers
 from custom_components.labels import BACKGROUND, EDEMA, IGNORE, NOT_EDEMA, RETINA, UNDIVIDED
 
 _DEMOGRAPHICS = "demographics of the participants.xlsx"

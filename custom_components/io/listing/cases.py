@@ -8,12 +8,12 @@ from pathlib import Path
 from custom_components.errors import UserError
 from custom_components.io.facts import filled, known, parse_eye, parse_order, parse_spacing
 from custom_components.io.files import reading, suffix, visible_files
-from custom_components.io.folders import cases_among, cases_below, companions
-from custom_components.io.manifests import read_data_list, read_manifest
+from custom_components.io.formats.unread import unread_problem
+from custom_components.io.listing.folders import cases_among, cases_below, companions
+from custom_components.io.listing.manifests import read_data_list, read_manifest
 from custom_components.io.records import BScanOrder, Case, Eye, Spacing
 from custom_components.io.scans import CONTAINERS, series_count
 from custom_components.io.sheets import SHEETS
-from custom_components.io.unread import unread_problem
 from custom_components.labels import Modality
 
 Source = str | Path | Sequence[str | Path]

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from custom_components.errors import UserError
-from custom_components.io import dicom
-from custom_components.io.cases import Source, as_paths, files_of, find_cases, list_cases
 from custom_components.io.files import PICTURES, is_dicom, suffix
+from custom_components.io.formats import dicom
+from custom_components.io.formats.pictures import coloured_share, decode, open_picture
 from custom_components.io.limits import size_text
+from custom_components.io.listing.cases import Source, as_paths, files_of, find_cases, list_cases
+from custom_components.io.listing.names import without_folders
 from custom_components.io.masks import read_photograph_label, read_scan_label
 from custom_components.io.photographs import read_photograph
-from custom_components.io.pictures import coloured_share, decode, open_picture
 from custom_components.io.records import Case
 from custom_components.io.scans import read_scan
 from custom_components.labels import Modality
@@ -69,12 +70,13 @@ def is_photograph(path: Path) -> bool:
 def _row(case: Case, modality: Modality) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(COLUMNS)
     first = case.files[0] if case.files else case.path
-    row |= {"input": case.name, "series": case.series, "first_file": case.first_file, "label": case.label}
+    row |= {"input": case.name, "series": case.series, "first_file": case.first_file}
+    row["label"] = case.label and without_folders(str(case.label), case)
     try:
         row["format"] = "dicom" if is_dicom(first) else suffix(first).lstrip(".")
         doubts = _describe_photograph(case, row) if modality == "fundus" else _describe_scan(case, row)
     except UserError as error:
-        return row | {"status": "failed", "reason": str(error)}
+        return row | {"status": "failed", "reason": without_folders(str(error), case)}
     return row | {"status": "review" if doubts else "ok", "reason": "; ".join(doubts) or None}
 
 

@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from custom_components.errors import UserError
-from custom_components.io import public_sets
-from custom_components.io.dicom_scans import group_series
 from custom_components.io.files import (
     PICTURES,
     VOLUMES,
@@ -18,13 +16,15 @@ from custom_components.io.files import (
     reading,
     suffix,
 )
-from custom_components.io.heidelberg import is_xml_export, xml_pictures
-from custom_components.io.manifests import read_manifest
-from custom_components.io.pairs import with_labels
+from custom_components.io.formats.dicom_scans import group_series
+from custom_components.io.formats.heidelberg import is_xml_export, xml_pictures
+from custom_components.io.formats.stacks import find_volumes
+from custom_components.io.formats.unread import RARE_PHOTOGRAPHS, UNREAD
+from custom_components.io.formats.volumes import data_file
+from custom_components.io.listing import public_sets
+from custom_components.io.listing.manifests import read_manifest
+from custom_components.io.listing.pairs import with_labels
 from custom_components.io.records import Case
-from custom_components.io.stacks import find_volumes
-from custom_components.io.unread import RARE_PHOTOGRAPHS, UNREAD
-from custom_components.io.volumes import data_file
 from custom_components.labels import Modality
 
 # Formats that cannot be read are listed too, so that each gets a row that says so.

@@ -11,10 +11,10 @@ import numpy as np
 
 from custom_components.errors import UserError
 from custom_components.io.files import natural_key, reading, stem
+from custom_components.io.formats.pictures import coloured_share, decode, orientation_of, to_grey, to_uint8, upright
+from custom_components.io.formats.tiff import pages, size_of
 from custom_components.io.limits import check_stack_size, size_text
-from custom_components.io.pictures import coloured_share, decode, orientation_of, to_grey, to_uint8, upright
 from custom_components.io.records import Scan
-from custom_components.io.tiff import pages, size_of
 
 IN_COLOUR = "the picture is in colour, so it may be a photograph or a false-colour export and not a grey B-scan"
 _MIN_SERIES = 10  # among fewer, B-scans of different eyes too often look alike by chance

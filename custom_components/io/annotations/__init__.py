@@ -1,0 +1,1 @@
+"""Other people's label files to the project's classes."""

@@ -1,0 +1,1 @@
+"""One module a file format: bytes to an array with its geometry."""

@@ -1,0 +1,1 @@
+"""Paths, folders and manifests to cases."""
