@@ -30,7 +30,7 @@ class LiteralFuGH(nn.Module):
 
 
 def literal(network: nn.Module) -> nn.Module:
-    """The same weights with the full FFT, direct convolutions, instance norm's own kernel, and the default layout."""
+    """The same weights with the full FFT, 3D convolutions, instance norm's own kernel, and the default layout."""
     network = copy.deepcopy(network)
     for parent in list(network.modules()):
         for name, child in parent.named_children():
@@ -41,7 +41,7 @@ def literal(network: nn.Module) -> nn.Module:
                 norm.weight, norm.bias = child.weight, child.bias
                 setattr(parent, name, norm)
             elif isinstance(child, nn.Conv3d | nn.ConvTranspose3d):
-                child.dense_cube = child.planar = False  # type: ignore[assignment]
+                child.planar = False  # type: ignore[assignment]
                 child.weight.data = torch.empty(child.weight.shape, device=child.weight.device).copy_(child.weight.data)
                 child.register_forward_pre_hook(lambda _, inputs: inputs[0].flatten().view(inputs[0].shape))
     return network

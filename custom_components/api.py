@@ -13,7 +13,6 @@ from custom_components.io.photographs import colour_doubts
 from custom_components.io.records import Case, Photograph, Scan
 from custom_components.io.scans import orientation_doubts
 from custom_components.labels import Modality
-from custom_components.transforms.outputs import CENTRE_COLUMNS
 from custom_components.workflows.one_item import infer_item
 
 __all__ = ["Segmentation", "segment_photograph", "segment_scan"]
@@ -88,11 +87,12 @@ def segment_scan(
         stated = {"spacing_source": "" if spacing_um is None else "stated", "eye_source": "stated" if eye else ""}
         pixels = scan.reshape(-1, *scan.shape[-2:])
         given = Scan(pixels, read_spacing(spacing_um), read_eye(eye), read_order(order), **stated)  # type: ignore[arg-type]
-        item = {"case": _ARRAY, "scan": replace(given, doubts=orientation_doubts(pixels))}
+        item = {
+            "case": replace(_ARRAY, centre=read_centre(centre)),
+            "scan": replace(given, doubts=orientation_doubts(pixels)),
+        }
     else:
-        item = _only_item(scan, "oct", spacing_um=spacing_um, eye=eye, order=order)
-    if point := read_centre(centre):
-        item["case"] = replace(item["case"], columns=dict(zip(CENTRE_COLUMNS, map(str, point), strict=True)))
+        item = _only_item(scan, "oct", spacing_um=spacing_um, eye=eye, order=order, centre=centre)
     return _segment(item, bundle, weights, device)
 
 
@@ -115,4 +115,4 @@ def _segment(item: dict[str, Any], bundle: str, weights: str | Path | None, devi
     measurements = dict(item["result"])
     status, reason = measurements.pop("status"), measurements.pop("reason")
     sectors = getattr(item.get("measurement"), "sectors", [])
-    return Segmentation(None if status == "failed" else item["pred"], status, reason, measurements, sectors)
+    return Segmentation(None if status == "failed" else item["mask"], status, reason, measurements, sectors)

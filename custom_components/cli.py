@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from custom_components import __version__
-from custom_components.errors import UserError, print_any_name
+from custom_components.errors import UserError
+from custom_components.process import take_over_process
 from custom_components.workflows.bundles import BUNDLES, bundles_folder, run_bundle
 
 _EXAMPLES = """examples:
@@ -23,7 +24,8 @@ _BATCH_NOTE = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    print_any_name()
+    if arguments is None:  # the command itself, not a call from another program
+        take_over_process()
     options = vars(_parser().parse_args(arguments))
     try:
         options.pop("action")(**options)

@@ -1,8 +1,8 @@
 """MONAI's evaluator for long batches of files: one bad file stops nothing, and files move while the network runs."""
 
 import errno
+import hashlib
 import logging
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,8 +17,11 @@ from monai.engines import Evaluator, IterationEvents
 from tqdm import tqdm
 
 from custom_components.batch.results import Results, Task
-from custom_components.errors import UserError
-from custom_components.workflows.options import user_error_in
+from custom_components.errors import UserError, checked_count, user_error_in
+from custom_components.networks.runtime import run_inferer
+from custom_components.process import own_cores
+from custom_components.storage.digests import digest
+from custom_components.storage.recipe import settings
 from custom_components.workflows.ranks import join_ranks
 
 Item = dict[str, Any]
@@ -38,8 +41,8 @@ class BatchEvaluator(Evaluator):
     Args:
         dataset: Its items have a `case`, and gain an `image` from its transform.
         network: None where the data set's transform supplies `pred`.
+        inferer: Its answer for each item goes in `output`, for `postprocessing` to turn into `pred` and a `result`.
         corrections: Takes the place of the network and `postprocessing` for a mask that was corrected in place.
-        stack: Give the inferer one tensor, not a list of pictures of any sizes.
         threads: How many read, and how many more measure and write. 0 chooses from the cores.
     """
 
@@ -54,37 +57,48 @@ class BatchEvaluator(Evaluator):
         inferer: Any = None,
         corrections: Step | None = None,
         batch_size: int = 1,
-        stack: bool = False,
         threads: int = 0,
         val_handlers: Sequence | None = None,
     ) -> None:
-        if not (isinstance(batch_size, int) and batch_size > 0 and isinstance(threads, int) and threads >= 0):
-            raise UserError(f"--batch_size is {batch_size} and --threads is {threads}; give whole numbers, such as 4.")
         super().__init__(device, val_data_loader=[], val_handlers=val_handlers, decollate=False)
         self.dataset, self.network, self.inferer, self.results = dataset, network, inferer, results
         self.postprocessing, self.corrections = postprocessing, corrections or postprocessing
-        self.batch_size, self.stack = batch_size, stack
-        self.threads = threads or min(max((os.cpu_count() or 1) // 2, 1), _MOST_THREADS)
+        self.batch_size = checked_count("batch_size", batch_size)
+        self.threads = checked_count("threads", threads, least=0) or min(max(own_cores() // 2, 1), _MOST_THREADS)
+
+    def process(self, item: Item) -> Item:
+        """One item through the same steps, with nothing written and any error raised."""
+        loaded: Any = self.dataset.transform(item)
+        return self.postprocessing(self._infer([loaded])[0])
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         cases = [item["case"] for item in self.dataset.data]
         if not cases:
             raise UserError("No inputs were named; give a file, a folder or a CSV manifest as --dataset_dir.")
-        with join_ranks() as ranks, self.results.open(cases, ranks) as tasks:
+        with join_ranks() as ranks, self.results.open(cases, ranks, self._method()) as tasks:
             if not tasks:
                 return
+            logger.info("Running on %s", self.state.device)
             self._saving: deque[Future] = deque()
             self._progress = tqdm(
                 total=len(tasks), unit="input", disable=ranks.rank > 0, mininterval=0.2 if sys.stderr.isatty() else 30
             )
             with self._progress, _pool(self.threads) as readers, _pool(self.threads) as self._writers:
-                self.data_loader = self._batches(tasks, readers)
+                self.data_loader = self._minibatches(tasks, readers)
                 self.state.epoch_length = -(-len(tasks) // self.batch_size)
                 super().run(global_epoch)
                 self._wait_for_saving(at_most=0)
 
-    def _batches(self, tasks: list[Task], readers: ThreadPoolExecutor) -> Iterator[list[Loaded]]:
-        """Reads one batch ahead and no further, which keeps memory flat."""
+    def _method(self) -> str:
+        """Taken from the components as they are now, so that no way of changing one can leave a stale result."""
+        parts = [self.dataset, self.network, self.inferer, self.postprocessing, self.corrections]
+        weights = hashlib.sha256()
+        for parameter in self.network.parameters() if self.network else ():
+            weights.update(parameter.detach().float().cpu().numpy().tobytes())
+        return digest([settings(parts), weights.hexdigest()])
+
+    def _minibatches(self, tasks: list[Task], readers: ThreadPoolExecutor) -> Iterator[list[Loaded]]:
+        """Reads one minibatch ahead and no further, which keeps memory flat."""
         ahead = [readers.submit(self._load, task) for task in tasks[: self.batch_size]]
         for start in range(self.batch_size, len(tasks) + self.batch_size, self.batch_size):
             current, ahead = ahead, [readers.submit(self._load, t) for t in tasks[start : start + self.batch_size]]
@@ -101,28 +115,30 @@ class BatchEvaluator(Evaluator):
             return task, error
 
     def _iteration(self, engine: Engine, batchdata: Any) -> Any:
-        batch: list[Loaded] = list(batchdata)
-        wanted = [i for i, (task, item) in enumerate(batch) if isinstance(item, dict) and not task.corrected]
+        minibatch: list[Loaded] = list(batchdata)
+        wanted = [i for i, (task, item) in enumerate(minibatch) if isinstance(item, dict) and not task.corrected]
         for index, item in zip(wanted, self._predict([batchdata[i][1] for i in wanted]), strict=True):
-            batch[index] = batch[index][0], item
-        engine.state.output = batch  # type: ignore[assignment]
+            minibatch[index] = minibatch[index][0], item
+        engine.state.output = minibatch  # type: ignore[assignment]
         engine.fire_event(IterationEvents.FORWARD_COMPLETED)
         self._wait_for_saving(at_most=self.batch_size - 1)
-        self._saving += [self._writers.submit(self._save, *loaded) for loaded in batch]
+        self._saving += [self._writers.submit(self._save, *loaded) for loaded in minibatch]
         engine.fire_event(IterationEvents.MODEL_COMPLETED)
-        return batch
+        return minibatch
 
     def _predict(self, items: list[Item]) -> list[Item | Exception]:
-        """The items with their `pred`. If the batch fails they go one by one, so that only the culprit does."""
-        if not items or self.network is None:
-            return list(items)
+        """The items with their `output`. If they fail together they go one by one, so that only the culprit does."""
         try:
-            images = [item["image"] for item in items]
-            with self.mode(self.network):
-                predictions = self.inferer(torch.stack(images) if self.stack else images, self.network)
-            return [item | {"pred": pred} for item, pred in zip(items, predictions, strict=True)]
+            return list(self._infer(items))
         except Exception as error:
             return [error] if len(items) == 1 else [self._predict([item])[0] for item in items]
+
+    def _infer(self, items: list[Item]) -> list[Item]:
+        if not items or self.network is None:
+            return items
+        with self.mode(self.network):
+            outputs = run_inferer(self.inferer, [item["image"] for item in items], self.network)
+        return [item | {"output": output} for item, output in zip(items, outputs, strict=True)]
 
     def _save(self, task: Task, item: Item | Exception) -> None:
         try:

@@ -4,12 +4,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from custom_components.batch.stated import read_eye, read_order, read_spacing
+from custom_components.batch.stated import read_centre, read_eye, read_order, read_spacing
 from custom_components.errors import UserError
 from custom_components.io.files import STATE_FOLDER, holds_results, suffix
 from custom_components.io.listing.cases import list_cases
@@ -32,15 +33,16 @@ def list_items(
     spacing_um: Any = None,
     eye: Any = None,
     order: Any = None,
+    centre: Any = None,
 ) -> list[dict[str, Any]]:
     """A MONAI data list of `image` and `case`, without the masks and pictures that earlier runs left among them."""
     if not dataset_dir:
         return []  # MONAI builds the data set just to check a bundle
-    spacing, eye, order = read_spacing(spacing_um), read_eye(eye), read_order(order)
+    spacing, eye, order, centre = read_spacing(spacing_um), read_eye(eye), read_order(order), read_centre(centre)
     cases = _without_outputs(list_cases(dataset_dir, modality, spacing=spacing, eye=eye, order=order))
     if not cases:
         raise UserError(f"{dataset_dir}: no {modality} images were found; check the path.")
-    return [{"image": str(case.path), "case": case} for case in cases]
+    return [{"image": str(case.path), "case": replace(case, centre=case.centre or centre)} for case in cases]
 
 
 def _without_outputs(cases: list[Case]) -> list[Case]:

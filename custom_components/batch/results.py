@@ -17,8 +17,9 @@ from custom_components.errors import UserError
 from custom_components.io.formats.dicom_seg import require_highdicom
 from custom_components.io.records import Case
 from custom_components.storage import resume
-from custom_components.storage.digests import file_digest
+from custom_components.storage.digests import digest, file_digest
 from custom_components.storage.owned_folder import OwnedFolder
+from custom_components.storage.recipe import code_digest, settings
 from custom_components.transforms.outputs import read_label
 from custom_components.workflows.ranks import Ranks
 
@@ -28,7 +29,7 @@ class Results:
 
     Args:
         job: `inference` stores masks, and measures those that were corrected in place. `evaluation` stores masks
-            and scores them. `measurement` takes each case's label as its mask.
+            and scores them. `measurement` takes each case's label as its mask. `labelling` only stores masks.
         weights: The file whose hash goes in the rows.
         dicom_seg: Also write each mask of a DICOM input as a DICOM Segmentation.
     """
@@ -38,7 +39,7 @@ class Results:
         output_dir: str | Path,
         writer: Writer,
         *,
-        job: Literal["inference", "evaluation", "measurement"] = "inference",
+        job: Literal["inference", "evaluation", "measurement", "labelling"] = "inference",
         weights: str | Path | None = None,
         dicom_seg: bool = False,
     ) -> None:
@@ -48,10 +49,16 @@ class Results:
             require_highdicom()
 
     @contextmanager
-    def open(self, cases: Sequence[Case], ranks: Ranks) -> Iterator[list[Task]]:
-        """Yields this rank's unfinished tasks. Once all ranks leave the block, the first writes the tables."""
+    def open(self, cases: Sequence[Case], ranks: Ranks, method: str) -> Iterator[list[Task]]:
+        """Yields this rank's unfinished tasks. Once all ranks leave the block, the first writes the tables.
+
+        Args:
+            method: A digest of how the masks and numbers are made. A result that was made otherwise is stale.
+        """
         self.weights_digest = file_digest(Path(self.weights)) if self.weights else None
-        self.run_key = resume.run_key(self.weights_digest)
+        self.run_key = digest(
+            [method, self.weights_digest, settings([self.writer, self.job, self.dicom_seg]), code_digest()]
+        )
         self.folder = OwnedFolder(self.path, rank=ranks.rank)
         self.journal, tasks = self.folder.journal, tasks_for(cases)
         with ExitStack() as stack:
@@ -161,7 +168,7 @@ class Results:
         self.masks = MaskStore(self.folder, labels)
 
     def _watched(self, task: Task) -> list[tuple[Path, ...]]:
-        return resume.watched_files(task.case, with_label=self.job != "inference")
+        return resume.watched_files(task.case, with_label=self.job in ("evaluation", "measurement"))
 
     def _fingerprint(self, task: Task, watched: list[tuple[Path, ...]]) -> None:
         known = task.fingerprints or (self.journal.get(task.id, "result") or {}).get("fingerprints") or (None, None)
@@ -202,7 +209,7 @@ class Results:
 
         spacing = item["scan"].spacing if "scan" in item else None
         label = read_label(item, item["case"])
-        return score_case(None if is_refused else item["pred"], label, self.writer.modality, spacing=spacing)
+        return score_case(None if is_refused else item["mask"], label, self.writer.modality, spacing=spacing)
 
     def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.path)).as_posix()

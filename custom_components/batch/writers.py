@@ -61,7 +61,7 @@ class PhotographWriter:
         return (*DISC_COLUMNS, "vcdr_asymmetry", "asymmetry_basis")
 
     def write_mask(self, item: Item, stem: Path) -> Path:
-        return write_photograph_mask(item["pred"], stem)
+        return write_photograph_mask(item["mask"], stem)
 
     def write_pictures(self, item: Item, folder: Path, stem: str, *, title: str, made_by: str) -> dict[str, Path]:
         if not self.report:
@@ -69,7 +69,7 @@ class PhotographWriter:
         from custom_components.report.photograph_overlay import write_overlay
 
         path = folder / self.picture_names(stem)[0]
-        write_overlay(item["photograph"], None if item["result"]["status"] == "failed" else item["pred"], path)
+        write_overlay(item["photograph"], None if item["result"]["status"] == "failed" else item["mask"], path)
         return {"overlay": path}
 
     def picture_names(self, stem: str) -> list[str]:
@@ -107,7 +107,7 @@ class ScanWriter:
         return (*COLUMNS, "axial_um", "lateral_um", "between_um", "spacing_source")
 
     def write_mask(self, item: Item, stem: Path) -> Path:
-        return write_scan_mask(item["pred"], item["scan"], stem)
+        return write_scan_mask(item["mask"], item["scan"], stem)
 
     def write_pictures(self, item: Item, folder: Path, stem: str, *, title: str, made_by: str) -> dict[str, Path]:
         if item["measurement"] is None or not (self.report or self.meshes):
@@ -117,7 +117,7 @@ class ScanWriter:
         case = item["case"]
         return write_scan_report(
             item["scan"],
-            item["pred"],
+            item["mask"],
             item["measurement"],
             folder / REPORTS / stem,
             name=f"{title}, series {case.series}" if case.series else title,
@@ -159,7 +159,7 @@ def add_dicom_seg(item: Item, row: Row, path: Path) -> dict[str, Path]:
     if not has_dicom_mark(files[0]):
         return {}
     try:
-        write_dicom_seg(item["pred"], files, path, scan=item.get("scan"), author=row["mask_source"])
+        write_dicom_seg(item["mask"], files, path, scan=item.get("scan"), author=row["mask_source"])
     except UserError as error:
         add_remark(row, str(error))
         return {}

@@ -12,6 +12,7 @@ import numpy as np
 
 from custom_components.evaluation.metrics import DISTANCE_METRICS, OVERLAP_METRICS
 from custom_components.evaluation.scores import SCORED_CLASSES, score_column
+from custom_components.io.tables import parse_number
 
 Row = Mapping[str, Any]
 
@@ -72,12 +73,3 @@ def split_into_sets(rows: Iterable[Row]) -> list[CaseSet]:
 
 def higher_is_better(column: str) -> bool:
     return column.partition("_")[0] in OVERLAP_METRICS
-
-
-def parse_number(cell: Any) -> float:
-    """A cell's finite value, or NaN."""
-    try:
-        number = float(cell)
-    except (TypeError, ValueError):
-        return math.nan
-    return number if math.isfinite(number) else math.nan

@@ -5,6 +5,8 @@ from math import comb
 
 import numpy as np
 
+from custom_components.measure.regions import bounding_box
+
 OVERLAP_METRICS = ("dice", "iou", "rand")
 DISTANCE_METRICS = ("assd", "hd", "hd95")
 
@@ -57,18 +59,6 @@ def surface_distances(
         "hd": float(max(there.max(), back.max())),
         "hd95": float(max(np.percentile(there, 95), np.percentile(back, 95))),
     }
-
-
-def bounding_box(mask: np.ndarray, *, margin: int = 0) -> tuple[slice, ...] | None:
-    """Slices that hold every True voxel and a margin, or None for an empty mask."""
-    box = []
-    for _ in range(mask.ndim):
-        occupied = np.flatnonzero(mask.any(axis=tuple(range(1, mask.ndim))))
-        if not occupied.size:
-            return None
-        box.append(slice(max(occupied[0] - margin, 0), occupied[-1] + 1 + margin))
-        mask = np.asarray(mask[box[-1]].any(axis=0))
-    return tuple(box)
 
 
 def _adjusted_rand(in_predicted: int, in_reference: int, in_both: int, total: int) -> float:

@@ -10,13 +10,13 @@ from custom_components.errors import UserError
 from custom_components.evaluation.metrics import (
     DISTANCE_METRICS,
     OVERLAP_METRICS,
-    bounding_box,
     overlap,
     surface_distances,
 )
 from custom_components.io.records import Spacing
 from custom_components.labels import CUP, EDEMA, HOLE, IGNORE, NOT_EDEMA, RETINA, RIM, UNDIVIDED, Modality
 from custom_components.measure.disc import measure_disc
+from custom_components.measure.regions import bounding_box
 
 
 @dataclass(frozen=True)

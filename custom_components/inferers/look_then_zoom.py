@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from monai.inferers import Inferer
 
+from custom_components.errors import UserError
 from custom_components.networks.runtime import run_network
 from custom_components.transforms.disc_view import DiscView
 from custom_components.transforms.views import ZOOM_DIAMETERS, Box, field_box, standardise, view
@@ -37,7 +38,11 @@ class LookThenZoom(Inferer):
         views: How many mirrored close-ups are averaged, 2 to 4. How far they differ is the uncertainty.
     """
 
+    takes_any_sizes = True
+
     def __init__(self, *, look_size: int = 160, zoom_size: int = 128, views: int = 2) -> None:
+        if views not in (2, 3, 4):
+            raise UserError(f"views is {views!r}; give 2, 3 or 4.")
         self.look_size, self.zoom_size, self.views = look_size, zoom_size, views
 
     def __call__(self, inputs: Sequence[torch.Tensor], network: Any, *args: Any, **kwargs: Any) -> list[DiscView]:  # type: ignore[override]

@@ -17,4 +17,5 @@ class WindowInferer(SlidingWindowInferer):
         super().__init__(roi_size, sw_batch_size, overlap, mode="gaussian", padding_mode="replicate")
 
     def __call__(self, inputs: torch.Tensor, network: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().__call__(inputs, partial(run_network, network=network))
+        # MONAI keeps its weights and its sum on the input's device, and multiplies each window's logits by them.
+        return super().__call__(inputs.to(next(network.parameters()).device), partial(run_network, network=network))

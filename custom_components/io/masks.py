@@ -103,6 +103,13 @@ def on_file_grid(mask: np.ndarray, scan: Scan) -> tuple[np.ndarray, Grid]:
     return mask.transpose(np.argsort(grid.axes)).reshape(grid.shape), grid
 
 
+def from_file_grid(voxels: np.ndarray, scan: Scan) -> np.ndarray:
+    """The inverse of `on_file_grid`."""
+    grid = scan.grid or viewer_grid(scan)
+    stored = voxels.reshape(np.take(scan.pixels.shape, np.argsort(grid.axes))).transpose(grid.axes)
+    return np.ascontiguousarray(np.flip(registered(stored, scan.shifts), scan.flipped))
+
+
 def _label_path(case: Case, formats: tuple[str, ...]) -> Path:
     if case.label is None:
         raise UserError(f"{case.path}: it has no label; give one in a manifest's `label` column or in labels/.")

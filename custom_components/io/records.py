@@ -34,6 +34,7 @@ class Case:
         label_format: The name of the label's convention. None tells it from the label's values.
         cup_label: The cup's own file, in which case `label` is the whole disc.
         side_by_side: The right half of each picture is its label, as in OIMHS.
+        centre: (B-scan, column) of the ETDRS grid's centre, if the user gave it.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Case:
     label_format: str | None = None
     cup_label: Path | None = None
     side_by_side: bool = False
+    centre: tuple[float, float] | None = None
 
     @property
     def first_file(self) -> str | None:

@@ -39,6 +39,15 @@ def has_header(path: Path, columns: Sequence[str]) -> bool:
     return first_bytes(path, len(header)) == header
 
 
+def parse_number(cell: Any) -> float:
+    """A cell's finite value, or NaN."""
+    try:
+        number = float(cell)
+    except (TypeError, ValueError):
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
 def _cell(value: Any) -> str:
     if value is None or (isinstance(value, float | np.floating) and not math.isfinite(value)):
         return ""

@@ -2,6 +2,7 @@
 
 from custom_components.losses.dwc import DWCLoss
 from custom_components.losses.joint import JointLoss
+from custom_components.losses.known import on_known_voxels
 from custom_components.losses.terms import BoundaryTerm, Comparison, CrossEntropyTerm, DiceTerm, FocalTerm, RankingTerm
 
 __all__ = [
@@ -13,4 +14,5 @@ __all__ = [
     "FocalTerm",
     "JointLoss",
     "RankingTerm",
+    "on_known_voxels",
 ]

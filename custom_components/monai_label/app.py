@@ -72,7 +72,7 @@ class Segment(InferTask):
             (case,) = self.bundle.cases([Path(request["image"])], **_stated(request, self.stated))
             item = infer_item({"image": str(case.path), "case": case}, self.bundle.name, weights=weights)
             scan = item.get("scan")
-            path = write_scan_mask(item["pred"], scan, stem) if scan else write_photograph_mask(item["pred"], stem)
+            path = write_scan_mask(item["mask"], scan, stem) if scan else write_photograph_mask(item["mask"], stem)
             path = _converted(path, request.get("result_extension"))
         sectors = {"etdrs": item["measurement"].sectors} if item.get("measurement") else {}
         return str(path), item["result"] | sectors | {

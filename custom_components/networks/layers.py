@@ -4,8 +4,6 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from custom_components.networks.winograd import suits, winograd
-
 Size = tuple[int, int, int]
 
 
@@ -33,14 +31,10 @@ class Conv(nn.Conv3d):
         padding = ((kernel[0] - 1) // 2, (kernel[1] - 1) // 2, (kernel[2] - 1) // 2)
         super().__init__(inputs, outputs, kernel, stride, padding, groups=groups, bias=bias)
         self.planar = kernel[0] == 1
-        self.dense_cube = kernel == (3, 3, 3) and stride == (1, 1, 1) and groups == 1 and not bias
         self.planar_padding = list(padding[1:])
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if not self.planar:
-            if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips the branch only on this test alone)
-                if self.dense_cube and suits(x):
-                    return winograd(x, self.weight)
             return self._conv_forward(x, self.weight, self.bias)
         y = F.conv2d(fold(x), self.weight[:, :, 0], self.bias, self.stride[1:], self.planar_padding, 1, self.groups)
         return unfold(y, x.shape[0])

@@ -1,13 +1,12 @@
 """Runs a network in the fastest layout and precision that the hardware has."""
 
-import os
+from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cache
+from typing import Any
 
 import torch
 from torch import nn
-
-# On Linux, half of a large CPU pass is otherwise spent on faulting in small pages.
-os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
@@ -22,8 +21,6 @@ def has_bfloat16(device_type: str) -> bool:
 
 def to_device(network: nn.Module, device: torch.device | str) -> nn.Module:
     """Move `network`, with its kernels channels-last."""
-    # Dead channels decay into denormal numbers, which a CPU multiplies many times slower.
-    torch.set_flush_denormal(True)
     for parameter in network.to(device).parameters():
         if parameter.ndim in LAYOUTS:
             parameter.data = parameter.data.contiguous(memory_format=LAYOUTS[parameter.ndim])
@@ -34,5 +31,12 @@ def run_network(inputs: torch.Tensor, network: nn.Module) -> torch.Tensor:
     """Float32 logits, on the network's device, for a batch on any device."""
     device = next(network.parameters()).device
     inputs = inputs.to(device, memory_format=LAYOUTS[inputs.ndim])
-    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device.type)):
+    with torch.autocast(device.type, torch.bfloat16) if has_bfloat16(device.type) else nullcontext():
         return network(inputs).float()
+
+
+def run_inferer(inferer: Any, images: Sequence[torch.Tensor], network: nn.Module) -> Sequence[Any]:
+    """An answer for each image. A stock inferer takes one tensor, on the network's device."""
+    if getattr(inferer, "takes_any_sizes", False):
+        return inferer(images, network)
+    return inferer(torch.stack(list(images)).to(next(network.parameters()).device), network)

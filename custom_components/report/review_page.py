@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from custom_components.evaluation.cases import parse_number
 from custom_components.io.files import atomic_path
+from custom_components.io.tables import parse_number
 from custom_components.report.pages import STATUSES, cell_text, doubt_order, render_page
 from custom_components.report.photograph_overlay import CUP_RGB, DISC_RGB
 

@@ -1,8 +1,8 @@
-"""Everything that a result depends on, as digests: when one changes, the result is stale."""
+"""What a result takes from its case, as digests: when one changes, the result is stale."""
 
 from collections.abc import Sequence
 from dataclasses import astuple
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,14 +10,6 @@ from custom_components.io.files import is_dicom
 from custom_components.io.listing.cases import files_of
 from custom_components.io.records import Case
 from custom_components.storage.digests import digest, file_digest
-from custom_components.transforms.outputs import stated_centre
-from custom_components.workflows.options import running_workflow
-
-# Ids that change no result, or that count by their content: the weights, and what each case takes from the options.
-_NOT_IN_KEY = frozenset(
-    {"bundle_root", "dataset_dir", "output_dir", "weights", "device", "batch_size", "threads"}
-    | {"spacing_um", "eye", "order"}
-)
 
 
 class Fingerprint(NamedTuple):
@@ -34,15 +26,10 @@ class Fingerprint(NamedTuple):
     bytes_alone: str = ""
 
 
-def run_key(weights_digest: str | None) -> str:
-    """The running config with its overlays and overrides, the weights, and this package's code."""
-    workflow = running_workflow()
-    config = workflow.parser.get() if workflow else {}
-    return digest([{key: config[key] for key in config.keys() - _NOT_IN_KEY}, weights_digest, _code_digest()])
-
-
 def case_key(run: str, case: Case) -> str:
-    stated = [astuple(case.spacing), case.eye, case.order, case.label_format, stated_centre(case)]
+    """Checkpoints hold these digests, so their form must stay."""
+    centre = [f"{place:g}" for place in case.centre] if case.centre else ["", ""]
+    stated = [astuple(case.spacing), case.eye, case.order, case.label_format, centre]
     return digest([run, stated, case.problem])
 
 
@@ -76,10 +63,3 @@ def _read_fingerprint(files: tuple[Path, ...], stamp: str) -> Fingerprint:
     # Pictures are stacked by their names, so another order is another volume. DICOM is stacked by its headers.
     stacked = sorted(digests) if files and is_dicom(files[0]) else digests
     return Fingerprint(stamp, digest(zip(names, digests, strict=True)), digest(("", each) for each in stacked))
-
-
-@cache
-def _code_digest() -> str:
-    """Two checkouts can differ under one version number."""
-    files = sorted(Path(__file__).parents[1].rglob("*"))
-    return digest(file_digest(file) for file in files if file.suffix in (".py", ".html", ".js", ".css"))

@@ -12,10 +12,10 @@ from typing import Any
 import torch
 from monai.bundle import ConfigParser, run
 
-from custom_components.errors import UserError
+from custom_components.errors import UserError, checked_count
 from custom_components.io.tables import write_table
 from custom_components.storage.owned_folder import OwnedFolder
-from custom_components.workflows.options import running_workflow
+from custom_components.workflows.frames import running_workflow
 from custom_components.workflows.ranks import join_ranks
 
 # `finalize` would part the ranks after the first stage.
@@ -43,7 +43,8 @@ def noisy_student_rounds(*, rounds: int, output_dir: str | Path, fine_tune: Mapp
         fine_tune: The options in which fine-tuning differs from the student's training.
     """
     workflow, folder = running_workflow(), Path(output_dir)
-    assert workflow is not None
+    if workflow is None:
+        raise UserError("The rounds run their own config again, so start them with `monai.bundle run`.")
     files = [workflow.config_root_path / "train.json"]
     defaults = ConfigParser.load_config_file(files[0])
     config = {name: value for name, value in workflow.parser.get().items() if name not in _NOT_FOR_STAGES}
@@ -70,7 +71,7 @@ def noisy_student_rounds(*, rounds: int, output_dir: str | Path, fine_tune: Mapp
                         shutil.copyfile(path / "model.pt", staging / "model.pt")
             return path / "model.pt"
 
-        for number in range(1, rounds + 1):
+        for number in range(1, checked_count("rounds", rounds) + 1):
             student = stage(number, "student")
             if number < rounds:
                 options["teacher"] = stage(number, "teacher", weights=student, unlabelled_dir=None, **fine_tune)

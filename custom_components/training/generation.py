@@ -11,12 +11,13 @@ import numpy as np
 from monai.transforms import Compose
 from tqdm import tqdm
 
+from custom_components.errors import checked_count
 from custom_components.io.masks import write_scan_mask
 from custom_components.io.records import Scan, Spacing
 from custom_components.io.tables import write_table
 from custom_components.labels import EDEMA, HOLE, IGNORE
 from custom_components.storage.owned_folder import OwnedFolder
-from custom_components.transforms.base import Item
+from custom_components.transforms.base import Item, labels_of, pixels_of
 
 MANIFEST, SHEET = "manifest.csv", "contact_sheet.png"
 FIRST_RELEASE_MARKER = ".generated"
@@ -35,7 +36,9 @@ def generate(
     output_dir: str | Path,
 ) -> None:
     """Write `copies` injected scans for each item, with `manifest.csv` and `contact_sheet.png`."""
-    names = [f"srdi_{number:04}_{copy:02}" for number in range(len(data)) for copy in range(copies)]
+    names = [
+        f"srdi_{number:04}_{copy:02}" for number in range(len(data)) for copy in range(checked_count("copies", copies))
+    ]
     files = [f"{part}/{name}{end}" for part in ("images", "labels") for name in names for end in (".nii.gz", ".png")]
     with OwnedFolder(output_dir, "generation").locked() as folder:
         earlier = [path.relative_to(folder.path).as_posix() for path in sorted(folder.path.glob("*/srdi_*"))]
@@ -59,7 +62,9 @@ def _injected(
         loaded: Any = preprocessing(source)
         for copy in range(copies):
             injection.set_random_state(int(np.random.default_rng([seed, number, copy]).integers(2**31)))
-            yield injection(loaded | {"source_id": f"source_{number:04}"})
+            item: Any = injection(loaded)
+            arrays = {"image": pixels_of(item["image"]), "label": labels_of(item["label"])}
+            yield item | arrays | {"scan": loaded["scan"], "source_id": f"source_{number:04}"}
 
 
 def _write_set(items: Iterable[Item], names: Sequence[str], folder: Path) -> list[dict[str, Any]]:

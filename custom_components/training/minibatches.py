@@ -1,10 +1,11 @@
-"""Training batches. Each is a function of the seed and its step, so a resumed run sees what an unbroken one would."""
+"""Minibatches. Each is a function of the seed and its step, so a resumed run sees what an unbroken one would."""
 
 import math
-import os
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import cv2
@@ -14,26 +15,29 @@ from monai.data import Dataset
 from monai.transforms import Compose
 from torch.utils.data import DataLoader, DistributedSampler
 
-from custom_components.errors import UserError
-from custom_components.transforms.base import Item
-from custom_components.transforms.loading import case_of
+from custom_components.errors import UserError, checked_count, checked_share
+from custom_components.labels import IGNORE
+from custom_components.process import own_cores
+from custom_components.transforms.base import Item, case_of
 from custom_components.workflows.ranks import current_ranks
 
-WORKERS_MEMORY = 16 * 2**30
+MOST_WORKERS = 12
+COPIES_MEMORY = 16 * 2**30
+_FORKS = sys.platform == "linux"  # a forked worker shares the cache; elsewhere each holds a copy
 
 
 class Minibatches(torch.utils.data.Dataset):
-    """Step number to a batch of augmented samples: the labelled ones first, then the pseudo-labelled.
+    """Step number to a minibatch of augmented samples: the labelled ones first, then the pseudo-labelled.
 
     Args:
         dataset: Loaded items.
         augmentation: Turns one item into `image` and `label` tensors.
-        batch_size: Samples in a batch.
+        batch_size: Samples in a minibatch.
         labelled: How many of them are labelled, when there are pseudo-labelled items too.
         gentle: Takes the place of `augmentation` in `gentle_share` of the labelled samples. Strong changes hide the
             fine detail by which graders draw an outline.
-        patch_shapes: Each batch draws one, which reaches `augmentation` as `patch_shape`. A batch of larger patches
-            than the first holds fewer of them.
+        patch_shapes: Each minibatch draws one, which reaches `augmentation` as `patch_shape`. One of larger
+            patches than the first holds fewer of them.
     """
 
     def __init__(
@@ -50,14 +54,14 @@ class Minibatches(torch.utils.data.Dataset):
     ) -> None:
         if not all(isinstance(shape, Sequence) and len(shape) in (0, 3) for shape in patch_shapes):
             raise UserError(f"patch_shapes is {patch_shapes}; give a list of shapes, such as [[1, 144, 224]].")
-        self.dataset, self.augmentation, self.seed = dataset, augmentation, seed
-        self.gentle, self.gentle_share = gentle or augmentation, gentle_share
-        self.batch_size, self.patch_shapes = batch_size, patch_shapes
+        self.dataset, self.augmentation, self.seed = dataset, augmentation, checked_count("seed", seed, least=0)
+        self.gentle, self.gentle_share = gentle or augmentation, checked_share("gentle_share", gentle_share)
+        self.batch_size, self.patch_shapes = checked_count("batch_size", batch_size), patch_shapes
         self.chances = [_chances(dataset.data, pseudo) for pseudo in (False, True)]
         has_labelled, has_pseudo = (bool(chances.any()) for chances in self.chances)
         if not (has_labelled or has_pseudo):
             raise UserError("Nothing to train on; give --dataset_dir labelled data, or --unlabelled_dir a pool.")
-        if batch_size < 1 or (has_pseudo and not 0 <= labelled <= batch_size):
+        if has_pseudo and checked_count("labelled_per_batch", labelled, least=0) > batch_size:
             raise UserError(f"A batch of {batch_size} cannot hold {labelled} labelled samples; change --batch_size.")
         self.labelled = labelled * has_labelled if has_pseudo else batch_size
 
@@ -72,11 +76,23 @@ class Minibatches(torch.utils.data.Dataset):
         for augmentation in (self.augmentation, self.gentle):
             augmentation.set_random_state(int(random.integers(2**31)))
         gentle = random.binomial(labelled, self.gentle_share)
-        samples: list[Any] = [
-            (self.gentle if place < gentle else self.augmentation)({**self.dataset[int(index)], "patch_shape": shape})
-            for place, index in enumerate(indices)
-        ]
-        return {key: torch.stack([sample[key] for sample in samples]) for key in ("image", "label")}
+        with _one_opencv_thread():
+            samples: list[Any] = [
+                (self.gentle if place < gentle else self.augmentation)({**self.dataset[int(i)], "patch_shape": shape})
+                for place, i in enumerate(indices)
+            ]
+        return {
+            key: _stacked([sample[key] for sample in samples], fill) for key, fill in (("image", 0), ("label", IGNORE))
+        }
+
+
+def _stacked(tensors: list[torch.Tensor], fill: int) -> torch.Tensor:
+    """Padded to one shape, since a stock crop or turn can leave several."""
+    shape = np.max([tensor.shape for tensor in tensors], axis=0)
+    stacked = tensors[0].new_full((len(tensors), *shape), fill)
+    for place, tensor in zip(stacked, tensors, strict=True):
+        place[tuple(map(slice, tensor.shape))] = tensor
+    return stacked
 
 
 class Steps(DistributedSampler):
@@ -91,7 +107,7 @@ class Steps(DistributedSampler):
 
 
 class LoaderAhead(DataLoader):
-    """Makes the next batch during this step. Unlike MONAI's ThreadDataLoader, it passes on an error in doing so."""
+    """Makes the next minibatch during this step. Unlike MONAI's ThreadDataLoader, it passes on an error in doing so."""
 
     def __iter__(self) -> Any:
         batches = super().__iter__()
@@ -102,34 +118,48 @@ class LoaderAhead(DataLoader):
                 yield batch
 
 
-def training_loader(
-    *, batches: Minibatches, steps: int, device: torch.device | str, num_workers: int | None = None
-) -> DataLoader:
-    """Makes batches beside the training step where the cores allow: in a thread, or in `num_workers` spawned processes.
+class WorkerLoader(DataLoader):
+    """A process forked from one with a pool of OpenCV threads would wait for them for ever."""
 
-    By default a CPU, whose cores the network needs, gets none, and a GPU as many as the cores and their copies of the
-    cache allow.
+    def __iter__(self) -> Any:
+        with _one_opencv_thread():
+            return super().__iter__()
+
+
+def training_loader(
+    *, minibatches: Minibatches, steps: int, device: torch.device | str, num_workers: int | None = None
+) -> DataLoader:
+    """Makes minibatches beside the training step where the cores allow: in a thread, or in `num_workers` processes.
+
+    By default a CPU, whose cores the network needs, gets no processes, and a GPU as many as the cores allow.
     """
     if num_workers is None:
-        num_workers = 0 if torch.device(device).type == "cpu" else _affordable_workers(batches.dataset)
-    _use_one_opencv_thread()
-    workers: dict[str, Any] = {"multiprocessing_context": "spawn", "persistent_workers": True} if num_workers else {}
-    workers |= {"num_workers": num_workers, "worker_init_fn": _use_one_opencv_thread}
-    # With two cores, a thread stalls the network's own for longer than making the batch between steps takes.
-    loader = LoaderAhead if (os.cpu_count() or 1) > 2 else DataLoader
-    return loader(batches, batch_size=None, sampler=Steps(steps), **workers)
+        num_workers = 0 if torch.device(device).type == "cpu" else _affordable_workers(minibatches.dataset)
+    order: dict[str, Any] = {"batch_size": None, "sampler": Steps(checked_count("steps_per_epoch", steps))}
+    if checked_count("num_workers", num_workers, least=0):
+        start = "fork" if _FORKS else "spawn"
+        return WorkerLoader(
+            minibatches, num_workers=num_workers, multiprocessing_context=start, persistent_workers=True, **order
+        )
+    # With two cores, a thread stalls the network's own for longer than making the minibatch between steps takes.
+    return (LoaderAhead if own_cores() > 2 else DataLoader)(minibatches, **order)
 
 
-def _use_one_opencv_thread(worker: int = 0) -> None:
+@contextmanager
+def _one_opencv_thread() -> Iterator[None]:
     """On small patches more threads are no faster, and spin on the network's cores."""
+    threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
 def _affordable_workers(dataset: Dataset) -> int:
-    cached: list[Any] = [dataset[index] for index in range(getattr(dataset, "cache_num", 0))]
+    cached: list[Any] = [] if _FORKS else [dataset[index] for index in range(getattr(dataset, "cache_num", 0))]
     size = sum(item["image"].nbytes + item["label"].nbytes for item in cached)
-    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    return min((os.cpu_count() or 1) // ranks - 1, 12, WORKERS_MEMORY // ranks // max(size, 1))
+    return min(own_cores() - 1, MOST_WORKERS, COPIES_MEMORY // max(size, 1))
 
 
 def _chances(items: Sequence[Item], pseudo: bool) -> np.ndarray:

@@ -1,22 +1,25 @@
 """Noisy Student's model-labelled data: teachers label a pool once, and the doubtful labels are dropped."""
 
 import copy
+import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import torch
+from monai.data import Dataset
 from monai.inferers import Inferer
 from torch import nn
-from tqdm import tqdm
 
+from custom_components.batch.evaluator import BatchEvaluator, Step
 from custom_components.batch.inputs import list_items
-from custom_components.batch.mask_store import MASK_SUFFIXES
+from custom_components.batch.results import Results
+from custom_components.batch.results_table import UnreadInputs
 from custom_components.batch.writers import Writer
 from custom_components.errors import UserError
 from custom_components.io.records import Case
@@ -25,13 +28,13 @@ from custom_components.networks.runtime import to_device
 from custom_components.networks.weights import load_weights
 from custom_components.storage import resume
 from custom_components.storage.digests import digest
-from custom_components.storage.journal import Journal
 from custom_components.storage.owned_folder import OwnedFolder
+from custom_components.storage.recipe import Recipe
 from custom_components.training.data import Split, people, split_cases
-from custom_components.training.run_folder import recipe_options
 from custom_components.transforms.base import Item
-from custom_components.workflows.options import user_error_in
-from custom_components.workflows.ranks import Ranks, join_ranks
+from custom_components.workflows.ranks import join_ranks
+
+LABELS = "labels.csv"  # written last: the labels that it lists are then used as they are
 
 
 class Ensemble(nn.Module):
@@ -46,13 +49,13 @@ class Ensemble(nn.Module):
 
 
 class PseudoLabeller:
-    """Labels pools of unlabelled cases.
+    """Labels pools of unlabelled cases, as a batch of inference in a folder below `output_dir`.
 
     Args:
         teacher: One weights file for `network`, or several, which vote.
         inferer: Holds the test-time augmentation.
-        postprocessing: Leaves the mask in `pred` and the verdict in `result`. Only `ok` labels are kept.
-        writer: Writes the masks.
+        postprocessing: Leaves a `mask` and the verdict in `result`. Only `ok` labels are kept.
+        labelled: Nobody whom it holds out is taken from a pool.
     """
 
     def __init__(
@@ -61,99 +64,100 @@ class PseudoLabeller:
         teacher: str | Path | Sequence[str | Path],
         network: nn.Module,
         device: torch.device | str,
-        preprocessing: Callable[[Item], Item],
+        preprocessing: Step,
         inferer: Inferer,
-        postprocessing: Callable[[Item], Item],
+        postprocessing: Step,
         writer: Writer,
+        labelled: Split,
+        validation_fraction: float,
+        output_dir: str | Path,
     ) -> None:
         self.teachers = [Path(path) for path in ([teacher] if isinstance(teacher, str | Path) else teacher or [])]
-        self.network, self.device, self.writer = network, device, writer
+        self.network, self.device, self.writer, self.output_dir = network, device, writer, Path(output_dir)
         self.preprocessing, self.inferer, self.postprocessing = preprocessing, inferer, postprocessing
+        self.labelled, self.validation_fraction = labelled, validation_fraction
 
-    def label(self, sources: Any, folder: str | Path, *, labelled: Split, validation_fraction: float) -> Split:
-        """The kept cases of `sources`, less anyone whom `labelled` holds out. `folder` keeps the labels for reuse."""
+    def label(self, sources: Any, name: str, **marks: Any) -> Split:
+        """The kept cases of `sources`. Each item carries the `marks`, for the postprocessing to read."""
         if not sources:
             return Split([], [])
-        pool = [item["case"] for item in list_items(sources, self.writer.modality)]
-        pool = [replace(case, cup_label=None, label_format=None) for case in pool]
-        cases = [
-            case for case, shared in zip(pool, _shares_a_person(pool, labelled.validation), strict=True) if not shared
-        ]
-        with join_ranks() as ranks:
-            rows = self._rows(cases, Path(folder), ranks)
-        kept = [
-            replace(c, label=Path(folder, row["label"])) for c, row in zip(cases, rows, strict=True) if row["label"]
-        ]
-        if not kept:
-            raise UserError(f"{sources}: the teacher was sure of no case; the reasons are in {folder}/labels.csv.")
-        split = split_cases(kept, validation_fraction, pseudo=True)
-        seen = _shares_a_person([item["case"] for item in split.validation], labelled.train)
-        unseen = [not shared for shared in seen]
-        return Split([*split.train, *compress(split.validation, seen)], [*compress(split.validation, unseen)])
-
-    def _rows(self, cases: list[Case], folder: Path, ranks: Ranks) -> list[dict[str, Any]]:
-        """Each rank labels its share of the cases that an earlier run did not get to."""
         if not self.teachers:
             raise UserError("Unlabelled data needs a teacher; give its model.pt as --teacher.")
+        folder, pool = self.output_dir / name, list_items(sources, self.writer.modality)
+        cases = [replace(item["case"], cup_label=None, label_format=None) for item in pool]
+        cases = list(compress(cases, _strangers(cases, self.labelled.validation)))
+        rows = self._rows([{"image": str(case.path), "case": case, **marks} for case in cases], folder)
+        kept = [
+            replace(case, label=folder / row["label"]) for case, row in zip(cases, rows, strict=True) if row["label"]
+        ]
+        if not kept:
+            raise UserError(f"{sources}: the teacher was sure of no case; the reasons are in {folder / LABELS}.")
+        split = split_cases(kept, self.validation_fraction, pseudo=True)
+        unseen = _strangers([item["case"] for item in split.validation], self.labelled.train)
+        seen = [not stranger for stranger in unseen]
+        return Split([*split.train, *compress(split.validation, seen)], [*compress(split.validation, unseen)])
+
+    def _rows(self, items: list[Item], folder: Path) -> list[dict[str, str]]:
         members = [load_weights(copy.deepcopy(self.network), path) for path in self.teachers]
-        teacher, owned = to_device(Ensemble(members), self.device).eval(), OwnedFolder(folder, "labels", ranks.rank)
-        journal, by_name = Journal(folder, ranks.rank), {f"{index:06}": case for index, case in enumerate(cases)}
-        with owned.locked() if ranks.rank == 0 else nullcontext():
-            if ranks.rank == 0:
-                names = [f"{name}{ending}" for name in by_name for ending in MASK_SUFFIXES]
-                owned.claim([*names, "labels.csv"], from_first_release=(folder / "journal.jsonl").exists())
-                self._claim(journal, folder, cases)
-            pending = ranks.from_first([name for name in by_name if not journal.get(name, "row")])
-            quiet = ranks.rank > 0 or not pending
-            for name in tqdm(pending[ranks.rank :: ranks.size], desc="Labelling", disable=quiet):
-                with owned.writing() as staging:
-                    row = self._row(by_name[name], teacher, staging / name)
-                journal.set(name, "row", row)
+        with join_ranks() as ranks:
+            if ranks.from_first(ranks.rank == 0 and self._claim(folder, [item["case"] for item in items])):
+                batch = BatchEvaluator(
+                    device=self.device,
+                    dataset=Dataset(items, self.preprocessing),
+                    network=to_device(Ensemble(members), self.device),
+                    inferer=self.inferer,
+                    postprocessing=self.postprocessing,
+                    results=Results(folder, self.writer, job="labelling"),
+                )
+                with suppress(UnreadInputs):
+                    batch.run()
+                if ranks.rank == 0:
+                    _list_labels(folder)
             ranks.wait_for_all()
-            journal.load()
-            rows = [journal.get(name, "row") for name in by_name]
-            if ranks.rank == 0:
-                with owned.writing() as staging:
-                    write_table(rows, staging / "labels.csv")
-                print(_summary(rows))
+        rows = _read_rows(folder / LABELS)
+        if len(rows) != len(items):
+            raise UserError(f"{folder / LABELS}: it does not list this pool; choose another --output_dir.")
         return rows
 
-    def _claim(self, journal: Journal, folder: Path, cases: list[Case]) -> None:
-        files = [tuple(self.teachers), *(resume.watched_files(case, with_label=False)[0] for case in cases)]
-        contents = [resume.fingerprint(group)[1] for group in files]
-        key = digest([contents, [resume.case_key("", case) for case in cases], recipe_options()])
-        journal.load()
-        if journal.get("pool", "key") not in (None, key):
-            raise UserError(f"{folder}: was made with another teacher, pool or options; choose another --output_dir.")
-        journal.set("pool", "key", key, at_merge=True)
-        journal.merge()
-
-    def _row(self, case: Case, teacher: nn.Module, stem: Path) -> dict[str, Any]:
-        row: dict[str, Any] = {"input": str(case.path), "label": None, "uncertainty": None, "dropped_because": None}
-        try:
-            if case.problem:
-                raise UserError(case.problem)
-            item = self.preprocessing({"image": str(case.path), "case": case})
-            with torch.no_grad():
-                item = self.postprocessing({**item, "pred": self.inferer(item["image"][None], teacher)[0]})
-        except (RuntimeError, UserError) as error:
-            if mistake := user_error_in(error):
-                return row | {"dropped_because": f"could not be used; {mistake}"}
-            raise
-        row["uncertainty"] = item["result"]["uncertainty"]
-        if item["result"]["status"] != "ok":
-            return row | {"dropped_because": item["result"]["reason"]}
-        return row | {"label": self.writer.write_mask(item, stem).name}
+    def _claim(self, folder: Path, cases: list[Case]) -> bool:
+        """Refuses the labels of another teacher or pool. True if there is labelling to do."""
+        inputs = (resume.watched_files(case, with_label=False)[0] for case in cases)
+        facts = {
+            "teacher": resume.fingerprint(tuple(self.teachers)).bytes_alone,
+            "pool": digest(resume.fingerprint(files).content for files in inputs),
+        }
+        recipe = Recipe(facts, {"labeller": [self.preprocessing, self.inferer, self.postprocessing]})
+        with OwnedFolder(folder, "labels").locked() as owned:
+            owned.claim([LABELS], from_first_release=(folder / "journal.jsonl").exists())
+            if differing := recipe.differences(owned.journal.get("", "recipe") or recipe.saved()):
+                raise UserError(f"{folder}: was made with another {differing[0]}; choose another --output_dir.")
+            owned.journal.set("", "recipe", recipe.saved())
+        return not (folder / LABELS).exists()
 
 
-def _shares_a_person(cases: Sequence[Case], items: Sequence[Item]) -> list[bool]:
-    """For each case, whether its person is among the items."""
+def _list_labels(folder: Path) -> None:
+    rows = []
+    for result in _read_rows(folder / "results.csv"):
+        reason = result["reason"] if result["uncertainty"] else f"could not be used; {result['reason']}"
+        label, reason = (result["mask"], "") if result["status"] == "ok" else ("", reason)
+        rows.append(
+            {"input": result["input"], "label": label, "uncertainty": result["uncertainty"], "dropped_because": reason}
+        )
+    with OwnedFolder(folder, "labels").locked() as owned, owned.writing() as staging:
+        write_table(rows, staging / LABELS)
+    reasons = Counter(re.sub(r"[\d.]+", "N", row["dropped_because"].split(";")[0]) for row in rows if not row["label"])
+    print(f"Kept {len(rows) - reasons.total()} of {len(rows)} model-labelled cases.")
+    for reason, count in reasons.most_common():
+        print(f"  dropped {count}: {reason}")
+
+
+def _read_rows(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _strangers(cases: Sequence[Case], items: Sequence[Item]) -> list[bool]:
+    """For each case, whether its person is not among the items."""
     numbers = people([*cases, *(item["case"] for item in items)])
     among = set(numbers[len(cases) :])
-    return [number in among for number in numbers[: len(cases)]]
-
-
-def _summary(rows: list[dict[str, Any]]) -> str:
-    reasons = Counter(re.sub(r"[\d.]+", "N", row["dropped_because"].split(";")[0]) for row in rows if not row["label"])
-    lines = [f"Kept {len(rows) - reasons.total()} of {len(rows)} model-labelled cases."]
-    return "\n".join(lines + [f"  dropped {count}: {reason}" for reason, count in reasons.most_common()])
+    return [number not in among for number in numbers[: len(cases)]]

@@ -2,12 +2,13 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import torch
+from ignite.engine import Events
 from monai.engines import SupervisedTrainer
 
 from custom_components.errors import UserError
@@ -16,85 +17,115 @@ from custom_components.networks.weights import compact_state, load_tensors, save
 from custom_components.storage import resume
 from custom_components.storage.digests import digest, file_digest
 from custom_components.storage.owned_folder import OwnedFolder
-from custom_components.training.curves import log_to_tensorboard, write_curves
-from custom_components.transforms.base import Item
-from custom_components.transforms.loading import case_of
-from custom_components.workflows.options import running_workflow
+from custom_components.storage.recipe import Recipe
+from custom_components.training.history import numbers_in, write_curves
+from custom_components.training.schedule import resume_schedules, schedule_states, schedulers
+from custom_components.transforms.base import Item, case_of
 
-CHECKPOINT_FORMAT = 1
-FREE_TO_CHANGE = {"_meta_", "bundle_root", "output_dir", "epochs", "val_interval", "num_workers", "cache_num", "device"}
+CHECKPOINT_FORMAT = 2  # format 1 lacks `best`, `schedules`, `parts` and `code`
 FILES = WEIGHTS, CHECKPOINT, HISTORY, CURVES = "model.pt", "checkpoint.pt", "history.csv", "curves.png"
 
 logger = logging.getLogger(__name__)
 
 
 class RunFolder:
-    """Writes `model.pt`, `checkpoint.pt`, `history.csv` and `curves.png`, and never over another run's.
+    """A handler that resumes the run and saves each epoch, with the trainer's metrics, once the others are done.
+
+    A run resumes only on the same files, options and components; `epochs` may grow.
 
     Args:
-        path: The folder.
-        data: The training items. A run resumes only on the same files and options; `epochs` may grow.
+        data: The training items.
         start: The weights that the run starts from.
+        options: By name. Unlike components, they are also compared with those of another version's checkpoint.
     """
 
-    def __init__(self, *, path: str | Path, data: Sequence[Item] = (), start: str | Path | None = None) -> None:
-        self.path, self.folder = Path(path), OwnedFolder(path, "training")
-        self.weights, self.checkpoint = self.path / WEIGHTS, self.path / CHECKPOINT
-        self.recipe = recipe_options() | {
+    def __init__(
+        self, *, path: str | Path, data: Sequence[Item], start: str | Path | None, options: Mapping[str, Any]
+    ) -> None:
+        self.path, self.folder, self.lock = Path(path), OwnedFolder(path, "training"), ExitStack()
+        self.facts = {name: digest([value]) for name, value in options.items()} | {
             "the training files": digest(map(_stamp, data)),
             "the starting weights": file_digest(Path(start)) if start else "",
         }
         self.history: list[dict[str, Any]] = []
         self.best: dict[str, torch.Tensor] | None = None
-        self.lock = ExitStack()
+        self.recipe: Recipe | None = None
 
     @property
     def best_score(self) -> float:
         return max((row["score"] for row in self.history if "score" in row), default=-math.inf)
 
-    def resume(self, trainer: SupervisedTrainer) -> None:
-        """Takes the folder until `lock` is closed."""
+    def attach(self, trainer: SupervisedTrainer) -> None:
+        trainer.add_event_handler(Events.STARTED, self.start)
+        trainer.add_event_handler(Events.EXCEPTION_RAISED, self.abandon)
         if trainer.state.rank == 0:
-            self.lock.enter_context(self.folder.locked())
-            self.folder.claim(FILES, from_first_release=_read(self.checkpoint).get("format") == 1)
-            if changed := next(filter(self.folder.was_changed, (WEIGHTS, CHECKPOINT)), None):
-                raise UserError(
-                    f"{self.path / changed}: it has been replaced since this run wrote it, and training would "
-                    "overwrite it; move it away, or choose another --output_dir."
-                )
-        if not (saved := _read(self.checkpoint)):
-            if self.weights.exists():
-                raise UserError(f"{self.weights}: training would overwrite these weights; choose another --output_dir.")
-            return
-        # Version 0.1 wired its components otherwise, so only its options and files compare.
-        wiring = () if "best" in saved else ("train", "validate")
-        compared = {name: value for name, value in saved["recipe"].items() if name not in wiring}
-        if differing := [name for name, value in compared.items() if self.recipe.get(name, value) != value]:
+            trainer.add_event_handler(Events.COMPLETED, self.finish)
+
+    def start(self, trainer: SupervisedTrainer) -> None:
+        self.recipe = self.recipe or Recipe(self.facts, _components(trainer))
+        if trainer.state.rank == 0:
+            self._take_folder()
+            if not trainer.has_event_handler(self.record):
+                trainer.add_event_handler(Events.EPOCH_COMPLETED, self.record)  # only now, so that it comes last
+        if saved := _read(self.path / CHECKPOINT):
+            self._resume(trainer, saved, self.recipe)
+        elif (self.path / WEIGHTS).exists():
+            raise UserError(
+                f"{self.path / WEIGHTS}: training would overwrite these weights; choose another --output_dir."
+            )
+
+    def record(self, trainer: SupervisedTrainer) -> None:
+        assert self.recipe
+        row = {"epoch": trainer.state.epoch} | numbers_in(trainer.state.metrics)
+        if row.get("score", -math.inf) >= self.best_score:
+            self.best = compact_state(_stateful(trainer)["network"])
+        self.history.append(row)
+        saved = {name: part.state_dict() for name, part in _stateful(trainer).items()} | self.recipe.saved()
+        saved |= {"schedules": schedule_states(trainer), "history": self.history, "best": self.best}
+        with self.folder.writing() as staging:
+            save_tensors(saved | {"format": CHECKPOINT_FORMAT}, staging / CHECKPOINT)
+        self._publish()
+
+    def finish(self) -> None:
+        self.lock.close()
+        print(f"Best validation Dice {self.best_score:.4f}. Weights: {self.path / WEIGHTS}")
+
+    def abandon(self, trainer: SupervisedTrainer, error: BaseException) -> None:
+        with self.lock:
+            raise error
+
+    def _take_folder(self) -> None:
+        self.lock.enter_context(self.folder.locked())
+        is_new = not self.folder.journal.cases_with("file")
+        self.folder.claim(FILES, from_first_release=is_new and bool(_read(self.path / CHECKPOINT)))
+        if changed := next(filter(self.folder.was_changed, (WEIGHTS, CHECKPOINT)), None):
+            raise UserError(
+                f"{self.path / changed}: it has been replaced since this run wrote it, and training would overwrite "
+                "it; move it away, or choose another --output_dir."
+            )
+
+    def _resume(self, trainer: SupervisedTrainer, saved: dict[str, Any], recipe: Recipe) -> None:
+        if saved["format"] == 1:
+            del saved["recipe"]["steps_per_epoch"]  # it holds the default's formula, not its value
+        differing = recipe.differences(saved)
+        for name, part in () if differing else _stateful(trainer).items():
+            try:
+                part.load_state_dict(saved[name])
+            except (RuntimeError, ValueError):
+                differing.append(f"the {name}")
+        if differing:
             raise UserError(
                 f"{self.path}: holds a run that differs in {', '.join(differing)}; repeat its command to resume it, or "
                 "choose another --output_dir."
             )
-        for name, part in _parts(trainer).items():
-            part.load_state_dict(saved[name])
         self.history, self.best = saved["history"], saved.get("best")
         if self.best is None and self.history[-1].get("score") == self.best_score:
-            self.best = compact_state(_parts(trainer)["network"])
+            self.best = compact_state(_stateful(trainer)["network"])
         trainer.state.epoch = min(self.history[-1]["epoch"], trainer.state.max_epochs)
         trainer.state.iteration = trainer.state.epoch * trainer.state.epoch_length
+        resume_schedules(trainer, saved.get("schedules", []))
         if trainer.state.rank == 0:
             self._publish()  # the run may have been killed just after the checkpoint
-
-    def record(self, trainer: SupervisedTrainer, row: dict[str, Any]) -> None:
-        """Save the epoch that `row` describes."""
-        if row.get("score", -math.inf) >= self.best_score:
-            self.best = compact_state(_parts(trainer)["network"])
-        self.history.append(row)
-        saved = {name: part.state_dict() for name, part in _parts(trainer).items()}
-        saved |= {"format": CHECKPOINT_FORMAT, "recipe": self.recipe, "history": self.history, "best": self.best}
-        with self.folder.writing() as staging:
-            save_tensors(saved, staging / CHECKPOINT)
-        self._publish()
-        log_to_tensorboard(row, self.path / "tensorboard")
 
     def _publish(self) -> None:
         if self.best is not None:
@@ -118,20 +149,25 @@ def _read(checkpoint: Path) -> dict[str, Any]:
     return saved if isinstance(saved, dict) and {"format", "recipe", "history"} <= saved.keys() else {}
 
 
-def _parts(trainer: SupervisedTrainer) -> dict[str, Any]:
-    network = getattr(trainer.network, "module", trainer.network)
-    return {"network": network, "optimizer": trainer.optimizer, "loss": trainer.loss_function}
+def _stateful(trainer: SupervisedTrainer) -> dict[str, Any]:
+    network = getattr(trainer.network, "_orig_mod", trainer.network)  # from under torch.compile, and then DDP
+    return {
+        "network": getattr(network, "module", network),
+        "optimizer": trainer.optimizer,
+        "loss": trainer.loss_function,
+    }
 
 
-def recipe_options() -> dict[str, str]:
-    """Digests of the running config's ids that shape the result."""
-    workflow = running_workflow()
-    config = workflow.parser.get() if workflow else {}
-    names = [name for name in config if name not in FREE_TO_CHANGE and "_dir" not in name]
-    return {name: digest([config[name]]) for name in names}
+def _components(trainer: SupervisedTrainer) -> dict[str, Any]:
+    return {f"the {name}": part for name, part in _stateful(trainer).items()} | {
+        "the transforms": getattr(trainer.data_loader, "dataset", None),
+        "the kind of schedule": list(map(type, schedulers(trainer))),
+        # Its settings may follow the number of epochs, so they compare only between runs of one length.
+        f"the schedule of {trainer.state.max_epochs} epochs": schedulers(trainer),
+    }
 
 
 def _stamp(item: Item) -> list[str]:
     case = case_of(item)
-    contents = [resume.fingerprint(files)[1] for files in resume.watched_files(case, with_label=True)]
+    contents = [resume.fingerprint(files).content for files in resume.watched_files(case, with_label=True)]
     return [resume.case_key("", case), *contents]

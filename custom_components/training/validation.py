@@ -1,20 +1,37 @@
 """Validation: the whole inference path on held-out cases, scored on their own grids."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any
 
 import torch
+from ignite.engine import Engine, Events
 from ignite.metrics import Metric
 from monai.data import Dataset
 from monai.engines import SupervisedEvaluator
+from monai.handlers import ValidationHandler
 from monai.inferers import Inferer
 from torch.utils.data import DataLoader
 
+from custom_components.errors import checked_count
 from custom_components.evaluation.scores import score_case
 from custom_components.labels import Modality
-from custom_components.transforms.base import Item
+from custom_components.networks.runtime import run_inferer
+from custom_components.transforms.base import Item, labels_of
+from custom_components.transforms.prediction import mask_of
+
+
+class ValidationToTheEnd(ValidationHandler):
+    """MONAI's handler, which also validates a last epoch that falls between two intervals."""
+
+    def __init__(self, *, interval: int, validator: SupervisedEvaluator) -> None:
+        super().__init__(checked_count("val_interval", interval), validator)
+
+    def attach(self, engine: Engine) -> None:
+        is_due = Events.EPOCH_COMPLETED(lambda _, epoch: epoch % self.interval == 0 or epoch == engine.state.max_epochs)
+        engine.add_event_handler(is_due, self)
 
 
 class ValidationDice(Metric):
@@ -30,11 +47,11 @@ class ValidationDice(Metric):
         self.scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
     def iteration_completed(self, engine: Any) -> None:
-        self.update({**engine.state.batch, "pred": engine.state.output["pred"][0]})
+        self.update({**engine.state.batch, "output": engine.state.output["pred"][0]})
 
     def update(self, output: Item) -> None:
-        mask = self.postprocessing(output)["pred"]
-        for name, value in score_case(mask, output["label"], self.modality).items():
+        mask = mask_of(self.postprocessing(output))
+        for name, value in score_case(mask, labels_of(output["label"]), self.modality).items():
             if name.startswith("dice") and value is not None:
                 self.scores["pool" if output.get("pseudo") else "val"][name].append(value)
 
@@ -55,15 +72,19 @@ def validation_evaluator(
     inferer: Inferer,
     postprocessing: Callable[[Item], Item],
     modality: Modality,
+    val_handlers: Sequence | None = None,
 ) -> SupervisedEvaluator:
     """MONAI's evaluator over cases of any size, one at a time."""
     evaluator = SupervisedEvaluator(
         device=torch.device(device),
         val_data_loader=DataLoader(dataset, batch_size=None, collate_fn=dict),
         network=network,
-        inferer=inferer,
-        prepare_batch=lambda item, *_: (item["image"][None], None),
+        inferer=partial(run_inferer, inferer),  # type: ignore[arg-type]
+        prepare_batch=lambda item, *_: ([item["image"]], None),
         decollate=False,
     )
     ValidationDice(postprocessing, modality).attach(evaluator, "validation")
+    evaluator.state.key_metric_name = "score"
+    for handler in val_handlers or ():  # after the metric, which they may read
+        handler.attach(evaluator)
     return evaluator

@@ -6,13 +6,14 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from monai.transforms import Transform
+from monai.config import KeysCollection
 
+from custom_components.errors import checked_share
 from custom_components.io.masks import read_photograph_label
 from custom_components.io.photographs import read_photograph
-from custom_components.transforms.base import Item
+from custom_components.transforms.base import Item, ItemTransform, LoadTransform, labels_of, pixels_of
 from custom_components.transforms.disc_view import DiscView
-from custom_components.transforms.loading import case_of
+from custom_components.transforms.prediction import as_pred
 
 WORKING_SIDE = 800  # a disc is then about 120 px wide, more than a close-up shows
 
@@ -23,50 +24,47 @@ def _shrink(array: np.ndarray, side: int, interpolation: int) -> np.ndarray:
     return cv2.resize(array, size, interpolation=interpolation) if scale < 1 else array
 
 
-class LoadPhotographd(Transform):
-    """Reads `image` as a uint8 (3, rows, columns) tensor, and adds `case` and `photograph`.
-
-    Args:
-        with_label: Also read `label`, at full size.
-    """
-
-    def __init__(self, *, with_label: bool = False) -> None:
-        self.with_label = with_label
+class LoadPhotographd(LoadTransform):
+    """Reads a uint8 image, reduced if it is large, and a label at full size. Adds `case` and `photograph`."""
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
-        case = case_of(data)
-        photograph = data.get("photograph") or read_photograph(case, min_side=WORKING_SIDE)
+        item = self.located(data)
+        photograph = item["photograph"] = data.get("photograph") or read_photograph(item["case"], min_side=WORKING_SIDE)
         pixels = np.require(photograph.pixels, requirements=["C", "W"])
         while max(pixels.shape) >= 2 * WORKING_SIDE:  # by halves, as JPEG decoding reduces
             pixels = _shrink(pixels, max(pixels.shape) // 2, cv2.INTER_AREA)
-        item = {**data, "case": case, "photograph": photograph, "image": torch.from_numpy(pixels).permute(2, 0, 1)}
+        item[self.key] = torch.from_numpy(pixels).permute(2, 0, 1)
         if self.with_label:
-            item["label"] = read_photograph_label(case, photograph)
+            item[self.label_key] = read_photograph_label(item["case"], photograph)[None]
         return item
 
 
-class ToTrainingPaird(Transform):
-    """Keeps only `image` (rows, columns, RGB) and `label`, on one grid that is small enough to cache."""
+class ToTrainingPaird(ItemTransform):
+    """Keeps only the image and the label, on one grid that is small enough to cache."""
 
-    def __call__(self, data: Mapping[str, Any]) -> Item:
-        pixels = _shrink(data["image"].permute(1, 2, 0).numpy(), WORKING_SIDE, cv2.INTER_AREA)
-        label = cv2.resize(data["label"], pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        return {"image": pixels, "label": label}
+    def __call__(self, data: Mapping[Any, Any]) -> Item:
+        pixels = _shrink(pixels_of(data[self.key]), WORKING_SIDE, cv2.INTER_AREA)
+        label = cv2.resize(labels_of(data[self.label_key]), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return {self.key: np.moveaxis(pixels, -1, 0), self.label_key: label[None]}
 
 
-class DiscMaskd(Transform):
-    """Turns `pred` into a mask on the photograph's own grid, and adds `uncertainty`, `doubts` and `refusal`.
+class DiscMaskd(ItemTransform):
+    """Turns the inferer's DiscView into `pred`, at full size, and adds `uncertainty`, `doubts` and `refusal`.
 
     Args:
         review_above: The uncertainty past which a person should look.
         refuse_above: The uncertainty past which there is taken to be no disc.
     """
 
-    def __init__(self, *, review_above: float = 0.1, refuse_above: float = 0.5) -> None:
-        self.review_above, self.refuse_above = review_above, refuse_above
+    def __init__(
+        self, keys: KeysCollection = "output", *, review_above: float = 0.1, refuse_above: float = 0.5
+    ) -> None:
+        super().__init__(keys)
+        self.review_above = checked_share("review_above", review_above)
+        self.refuse_above = checked_share("refuse_above", refuse_above)
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
-        seen: DiscView = data["pred"]
+        seen: DiscView = data[self.key]
         mask = seen.mask(data["image"].shape[-2:], data["photograph"].shape)
         uncertainty = 1 - seen.confidence * seen.agreement * seen.look_peak**0.15
         doubts, refusal = [], None
@@ -77,4 +75,5 @@ class DiscMaskd(Transform):
             doubts.append("the disc's outline is uncertain")
         if not refusal and seen.rivalry > 0.7:
             doubts.append("something else in the picture also looks like a disc")
-        return {**data, "pred": mask, "uncertainty": uncertainty, "doubts": tuple(doubts), "refusal": refusal}
+        verdict = {"uncertainty": uncertainty, "doubts": tuple(doubts), "refusal": refusal}
+        return {**data, "pred": as_pred(mask, data), **verdict}

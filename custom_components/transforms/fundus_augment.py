@@ -1,4 +1,4 @@
-"""Training views of photographs. `image` is uint8 (rows, columns, RGB) and `label` (rows, columns) until the last."""
+"""Training views of photographs."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,11 +6,12 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from monai.transforms import Transform
+from monai.config import KeysCollection
 
+from custom_components.errors import checked_share
 from custom_components.fields import log_uniform, to_bytes
 from custom_components.labels import IGNORE
-from custom_components.transforms.base import Item, RandItemTransform
+from custom_components.transforms.base import PAIR, Item, ItemTransform, RandItemTransform, labels_of, pixels_of
 from custom_components.transforms.views import ZOOM_DIAMETERS, Box, field_box, standardise, view, warp
 
 
@@ -28,8 +29,18 @@ class RandViewd(RandItemTransform):
         jitter: From 0 to 1, how far the whole-field views are shifted and scaled.
     """
 
-    def __init__(self, *, size: int = 128, zoom: float = 0.52, decoy: float = 0.08, jitter: float = 1.0) -> None:
-        super().__init__()
+    gives_floats = True
+
+    def __init__(
+        self,
+        keys: KeysCollection = PAIR,
+        *,
+        size: int = 128,
+        zoom: float = 0.52,
+        decoy: float = 0.08,
+        jitter: float = 1.0,
+    ) -> None:
+        super().__init__(keys)
         self.size, self.zoom, self.decoy, self.jitter = size, zoom, decoy, jitter
 
     def change(self, item: Item) -> None:
@@ -71,9 +82,9 @@ class RandAugmentd(RandItemTransform):
             in brightness, contrast and saturation, and ±25° of hue.
     """
 
-    def __init__(self, *, p: float, s: float) -> None:
-        super().__init__()
-        self.p, self.s = p, s
+    def __init__(self, keys: KeysCollection = PAIR, *, p: float, s: float) -> None:
+        super().__init__(keys)
+        self.p, self.s = checked_share("p", p), checked_share("s", s)
 
     def change(self, item: Item) -> None:
         pixels, label = item["image"], item["label"]
@@ -103,8 +114,9 @@ class RandAugmentd(RandItemTransform):
         return cv2.LUT(pixels, to_bytes(self._factor(2) * mean * (np.arange(256) / mean) ** self._factor(2)))
 
 
-class ViewToTensord(Transform):
-    """The last step: `image` standardised as (3, rows, columns) and `label` as (1, rows, columns)."""
+class ViewToTensord(ItemTransform):
+    """The last step: keeps only the image, standardised as in inference, and the label, as tensors."""
 
-    def __call__(self, data: Mapping[str, Any]) -> Item:
-        return {"image": torch.from_numpy(standardise(data["image"])), "label": torch.from_numpy(data["label"][None])}
+    def __call__(self, data: Mapping[Any, Any]) -> dict[Any, torch.Tensor]:
+        image, label = standardise(pixels_of(data[self.key])), labels_of(data[self.label_key])[None]
+        return dict(zip(self.keys, map(torch.from_numpy, (image, label)), strict=True))

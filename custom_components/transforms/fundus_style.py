@@ -2,9 +2,11 @@
 
 import cv2
 import numpy as np
+from monai.config import KeysCollection
 
+from custom_components.errors import checked_share
 from custom_components.fields import log_uniform, single, smooth_noise, to_bytes, white_noise
-from custom_components.transforms.base import Item, RandItemTransform
+from custom_components.transforms.base import PAIR, Item, RandItemTransform
 from custom_components.transforms.fundus_augment import disc_of
 from custom_components.transforms.views import Box, lit
 
@@ -12,9 +14,9 @@ from custom_components.transforms.views import Box, lit
 class _Style(RandItemTransform):
     """Several effects, whose chances all scale with `p`."""
 
-    def __init__(self, *, p: float) -> None:
-        super().__init__()
-        self.p = p
+    def __init__(self, keys: KeysCollection = PAIR, *, p: float) -> None:
+        super().__init__(keys)
+        self.p = checked_share("style_p", p)
 
 
 class RandLesionsd(_Style):

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from monai.transforms import Transform
+from monai.config import KeysCollection
 
 from custom_components.errors import UserError
 from custom_components.fields import to_bytes
@@ -16,8 +16,7 @@ from custom_components.io.masks import read_scan_label
 from custom_components.io.records import Spacing
 from custom_components.io.scans import read_scan
 from custom_components.measure.scan_checks import refuse_impossible_field
-from custom_components.transforms.base import Item
-from custom_components.transforms.loading import case_of
+from custom_components.transforms.base import PAIR, Item, ItemTransform, LoadTransform, labels_of, pixels_of
 
 WORKING_AXIAL_UM, WORKING_LATERAL_UM = 6.0, 11.5
 DARK, BRIGHT = 24, 216  # where a scan's vitreous and its RPE are put
@@ -44,20 +43,15 @@ def to_tensor(pixels: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(pixels)[None].float().sub_(64).div_(64)
 
 
-class LoadScand(Transform):
-    """Reads `image` as uint8 (B-scan, depth, width), and adds `case`, `scan` and the `spacing` to work with.
+class LoadScand(LoadTransform):
+    """Reads a uint8 image, and adds `case`, `scan` and the `spacing` to work with.
 
-    `image` holds the B-scans alone, light on dark, and `frame` says where they lie in the scan's pictures.
-
-    Args:
-        with_label: Also read `label`, cut to the same frame.
+    Image and label hold the B-scans alone, light on dark, and `frame` says where they lie in the scan's pictures.
     """
 
-    def __init__(self, *, with_label: bool = False) -> None:
-        self.with_label = with_label
-
     def __call__(self, data: Mapping[str, Any]) -> Item:
-        case = case_of(data)
+        item = self.located(data)
+        case = item["case"]
         scan = data.get("scan") or read_scan(case)
         frame = find_frame(scan.pixels)
         image = frame.bscans(scan.pixels)
@@ -66,13 +60,13 @@ class LoadScand(Transform):
         except UserError as error:
             raise UserError(f"{case.name}: {error}") from None
         spacing = assumed_spacing(scan.spacing, image.shape)
-        item = {**data, "case": case, "scan": scan, "image": image, "frame": frame, "spacing": spacing}
+        item |= {"scan": scan, self.key: image[None], "frame": frame, "spacing": spacing}
         if self.with_label:
-            item["label"] = frame.crop(read_scan_label(case, scan))
+            item[self.label_key] = frame.crop(read_scan_label(case, scan))[None]
         return item
 
 
-class ToWorkingGridd(Transform):
+class ToWorkingGridd(ItemTransform):
     """Resamples each B-scan to the network's pixel size and levels the scan's contrast. B-scans stay as they are.
 
     Args:
@@ -81,11 +75,12 @@ class ToWorkingGridd(Transform):
             A label that was read goes back on the scan's whole grid, where the mask will be.
     """
 
-    def __init__(self, *, for_training: bool = False) -> None:
+    def __init__(self, keys: KeysCollection = PAIR, *, for_training: bool = False) -> None:
+        super().__init__(keys)
         self.for_training = for_training
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
-        pixels, spacing = data["image"], data["spacing"]
+        pixels, spacing, label_key = pixels_of(data[self.key]), data["spacing"], self.label_key
         _, depth, width = pixels.shape
         columns = max(round(width * spacing.lateral_um / WORKING_LATERAL_UM), 2)
         rows = max(round(depth * spacing.axial_um / WORKING_AXIAL_UM), 2)
@@ -93,13 +88,13 @@ class ToWorkingGridd(Transform):
         shrunk = resize_bscans(pixels, (min(columns, width), min(rows, depth)), cv2.INTER_AREA)
         working = _levelled(resize_bscans(shrunk, (columns, rows), cv2.INTER_LINEAR))
         if not self.for_training:
-            item = {**data, "image": to_tensor(working), "shape": pixels.shape}
-            if "frame" in data and isinstance(data.get("label"), np.ndarray):
-                item["label"] = data["frame"].uncrop(data["label"])
+            item = {**data, self.key: to_tensor(working), "shape": pixels.shape}
+            if "frame" in data and hasattr(data.get(label_key), "shape"):
+                item[label_key] = data["frame"].uncrop(labels_of(data[label_key]))[None]
             return item
         return {
-            "image": working,
-            "label": resize_bscans(data["label"], (columns, rows), cv2.INTER_NEAREST_EXACT),
+            self.key: working[None],
+            label_key: resize_bscans(labels_of(data[label_key]), (columns, rows), cv2.INTER_NEAREST_EXACT)[None],
             "spacing": Spacing(WORKING_AXIAL_UM, WORKING_LATERAL_UM, spacing.between_um),
         }
 

@@ -1,4 +1,4 @@
-"""Training patches of OCT scans. `image` and `label` are uint8 (B-scan, depth, width) until the last."""
+"""Training patches of OCT scans."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,11 +7,11 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from monai.transforms import Transform
+from monai.config import KeysCollection
 
 from custom_components.fields import log_uniform, single, smooth_noise, to_bytes, white_noise
 from custom_components.labels import BACKGROUND, EDEMA, HOLE, IGNORE, NOT_EDEMA
-from custom_components.transforms.base import Item, RandItemTransform
+from custom_components.transforms.base import PAIR, Item, ItemTransform, RandItemTransform, labels_of, pixels_of
 from custom_components.transforms.oct import DARK, to_tensor
 
 
@@ -25,8 +25,10 @@ class RandScanPatchd(RandItemTransform):
         anywhere: The share at any depth. The rest are centred on the retina.
     """
 
-    def __init__(self, *, on_lesion: float = 0.45, anywhere: float = 0.07) -> None:
-        super().__init__()
+    gives_floats = True
+
+    def __init__(self, keys: KeysCollection = PAIR, *, on_lesion: float = 0.45, anywhere: float = 0.07) -> None:
+        super().__init__(keys)
         self.on_lesion, self.anywhere = on_lesion, anywhere
 
     def change(self, item: Item) -> None:
@@ -139,8 +141,9 @@ class RandVendorStyled(RandItemTransform):
         np.maximum(image, to_bytes(marks * self.R.uniform(0.5, 1)), out=image)
 
 
-class PatchToTensord(Transform):
-    """The last step: `image` and `label` as (1, B-scan, depth, width) tensors."""
+class PatchToTensord(ItemTransform):
+    """The last step: keeps only the image, scaled as in inference, and the label, as tensors."""
 
-    def __call__(self, data: Mapping[str, Any]) -> Item:
-        return {"image": to_tensor(data["image"]), "label": torch.from_numpy(data["label"][None])}
+    def __call__(self, data: Mapping[Any, Any]) -> dict[Any, torch.Tensor]:
+        label = torch.from_numpy(labels_of(data[self.label_key])[None])
+        return {self.key: to_tensor(pixels_of(data[self.key])), self.label_key: label}

@@ -5,48 +5,52 @@ from typing import Any
 
 import cv2
 import numpy as np
-from monai.transforms import Transform
+from monai.config import KeysCollection
 from scipy import ndimage
 
-from custom_components.evaluation.metrics import bounding_box
+from custom_components.errors import checked_share
 from custom_components.labels import BACKGROUND, EDEMA, HOLE, RETINA, UNDIVIDED
 from custom_components.measure.hole import find_hole
-from custom_components.transforms.base import Item
+from custom_components.measure.regions import bounding_box
+from custom_components.transforms.base import Item, ItemTransform
 from custom_components.transforms.oct import resize_bscans
+from custom_components.transforms.prediction import as_pred, mask_of
 
 STRAY_SHARE = 0.08  # of a B-scan's largest piece of tissue
 SURELY_DRY, SURELY_EDEMA = -3.0, 2.5  # edema's logit less the retina's
 
 
-class ScanMaskd(Transform):
-    """Turns `pred` into a mask on the scan's grid, and adds `uncertainty`, `doubts` and `refusal`.
+class ScanMaskd(ItemTransform):
+    """Turns the inferer's logits into `pred`, on the scan's grid, and adds `uncertainty`, `doubts` and `refusal`.
 
     The mask is drawn at `shape`, and put in its `frame` if there is one.
+    Where the item is marked `hole_free`, whatever looks like a hole is relabelled.
     The uncertainty is the share of the tissue for which no class is well ahead of the others.
 
     Args:
         review_above: The uncertainty past which a person should look.
         refuse_above: The uncertainty past which there is taken to be no retina.
-        holes: False for scans that are known to have none: whatever looks like one is then relabelled.
         stray_hole_above: The share of a B-scan's tissue past which a hole label that is no hole is a doubt.
     """
 
     def __init__(
         self,
+        keys: KeysCollection = "output",
         *,
         review_above: float = 0.12,
         refuse_above: float = 0.35,
-        holes: bool = True,
         stray_hole_above: float = 0.0003,
     ) -> None:
-        self.review_above, self.refuse_above = review_above, refuse_above
-        self.holes, self.stray_hole_above = holes, stray_hole_above
+        super().__init__(keys)
+        self.review_above = checked_share("review_above", review_above)
+        self.refuse_above = checked_share("refuse_above", refuse_above)
+        self.stray_hole_above = stray_hole_above
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
         mask = np.zeros(data["shape"], np.uint8)
         tissue = unsure = 0
         for index, labels in enumerate(mask):
-            logits = data["pred"][:, index].detach().float().cpu().numpy()
+            logits = data[self.key][:, index].detach().float().cpu().numpy()
             lead = logits[1:].max(axis=0) - logits[0]
             tissue += int(np.count_nonzero(lead > -1))
             unsure += int(np.count_nonzero(np.abs(lead) < 1))
@@ -54,7 +58,7 @@ class ScanMaskd(Transform):
                 _fill_with_argmax(labels, logits, band)
                 _tidy(labels[band])
         doubts = []
-        if _keep_true_holes(mask, self.holes) > self.stray_hole_above:
+        if _keep_true_holes(mask, not data.get("hole_free")) > self.stray_hole_above:
             doubts.append("something like a hole was seen, but not open from the vitreous to the RPE")
         uncertainty = unsure / tissue if tissue else 1.0
         refusal = None
@@ -65,19 +69,24 @@ class ScanMaskd(Transform):
             doubts.append("the retina's outline is uncertain")
         if "frame" in data:
             mask = data["frame"].uncrop(mask)
-        return {**data, "pred": mask, "uncertainty": uncertainty, "doubts": tuple(doubts), "refusal": refusal}
+        verdict = {"uncertainty": uncertainty, "doubts": tuple(doubts), "refusal": refusal}
+        return {**data, "pred": as_pred(mask, data), **verdict}
 
 
-class OpenEdemad(Transform):
-    """For pseudo-labels: tissue in `pred` that `logits` call neither edema nor dry becomes UNDIVIDED."""
+class OpenEdemad(ItemTransform):
+    """For pseudo-labels: tissue in the mask that the logits call neither edema nor dry becomes UNDIVIDED."""
 
-    def __call__(self, data: Mapping[str, Any]) -> Item:
-        lead = (data["logits"][EDEMA] - data["logits"][RETINA]).float().cpu().numpy()
+    def __init__(self, keys: KeysCollection = ("pred", "output")) -> None:
+        super().__init__(keys)
+
+    def __call__(self, data: Mapping[Any, Any]) -> Item:
+        mask, logits = mask_of(data, self.key), data[self.keys[1]]
+        lead = (logits[EDEMA] - logits[RETINA]).float().cpu().numpy()
         lead = resize_bscans(lead, data["shape"][:0:-1], cv2.INTER_LINEAR)
         if "frame" in data:
             lead = data["frame"].uncrop(lead)
-        unsure = (lead > SURELY_DRY) & (lead < SURELY_EDEMA) & np.isin(data["pred"], (RETINA, EDEMA))
-        return {**data, "pred": np.where(unsure, UNDIVIDED, data["pred"]).astype(np.uint8)}
+        unsure = (lead > SURELY_DRY) & (lead < SURELY_EDEMA) & np.isin(mask, (RETINA, EDEMA))
+        return {**data, self.key: as_pred(np.where(unsure, np.uint8(UNDIVIDED), mask), data)}
 
 
 def _band(lead: np.ndarray, depth: int) -> slice | None:

@@ -1,7 +1,4 @@
-"""SRDI as MONAI transforms.
-
-They work on uint8 `image` and `label` arrays of (B-scan, depth, width) with a `spacing` that is known on every axis.
-"""
+"""SRDI as MONAI transforms. The item needs a `spacing` that is known on every axis, and the vitreous at the top."""
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -9,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from monai.transforms import Compose, Transform
+from monai.config import KeysCollection
+from monai.transforms import Compose
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
-from custom_components.errors import UserError
+from custom_components.errors import UserError, checked_count, checked_share
 from custom_components.fields import smooth_noise, to_bytes
 from custom_components.labels import HOLE, IGNORE, NOT_EDEMA, RETINA, UNDIVIDED
 from custom_components.srdi.anatomical import inject_anatomical
@@ -22,20 +20,21 @@ from custom_components.srdi.nerve_head import draw_nerve_head, paint_nerve_head
 from custom_components.srdi.paper import hourglass, inject_cut
 from custom_components.srdi.shapes import Defect, draw_hole, draw_look_alike
 from custom_components.srdi.vitreous import draw_plate, paint_membrane, paint_plate
-from custom_components.transforms.base import Item, RandItemTransform
+from custom_components.transforms.base import PAIR, Item, ItemTransform, RandItemTransform, pixels_of
 
 STRATEGIES = ("anatomical", "isolated", "comprehensive")
 Sites = list[tuple[BScan, float]]  # each B-scan, with its distance in µm from the defect's centre
 
 
-class SeededByScand(Transform):
-    """Runs random `transforms` with a seed made from `image`, so that a scan always gets the same draw."""
+class SeededByScand(ItemTransform):
+    """Runs random `transforms` with a seed made from the image, so that a scan always gets the same draw."""
 
-    def __init__(self, *, transforms: Sequence[Callable]) -> None:
+    def __init__(self, keys: KeysCollection = "image", *, transforms: Sequence[Callable]) -> None:
+        super().__init__(keys)
         self.chain = Compose(transforms)
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
-        self.chain.set_random_state(zlib.crc32(data["image"].tobytes()))
+        self.chain.set_random_state(zlib.crc32(pixels_of(data[self.key]).tobytes()))
         item: Any = self.chain(data)
         return item
 
@@ -46,9 +45,9 @@ class ExpandSequenced(RandItemTransform):
     A scan that nowhere shows the retina's two surfaces, by which B-scans are bent, is left as it is.
     """
 
-    def __init__(self, *, bscans: int = 96) -> None:
-        super().__init__()
-        self.bscans = bscans
+    def __init__(self, keys: KeysCollection = PAIR, *, bscans: int = 96) -> None:
+        super().__init__(keys)
+        self.bscans = checked_count("bscans", bscans)
 
     def change(self, item: Item) -> None:
         spacing = item["spacing"]
@@ -59,6 +58,8 @@ class ExpandSequenced(RandItemTransform):
         item["image"], item["label"] = expand(
             item["image"], item["label"], positions, spacing.axial_um, spacing.lateral_um, self.R
         )
+        for of_the_file in ("scan", "frame"):
+            item.pop(of_the_file, None)
         if last > first and self.bscans > 1:
             item["spacing"] = replace(spacing, between_um=round(float(spacing.between_um * step), 3))
 
@@ -80,6 +81,7 @@ class RandSRDId(RandItemTransform):
 
     def __init__(
         self,
+        keys: KeysCollection = PAIR,
         *,
         prob: float = 0.45,
         look_alikes: float = 0.35,
@@ -88,12 +90,13 @@ class RandSRDId(RandItemTransform):
         open_labels: bool = False,
         isolation_um: float = 60.0,
     ) -> None:
-        super().__init__()
+        super().__init__(keys)
         if strategy not in STRATEGIES:
             raise UserError(f"SRDI has no strategy '{strategy}'; choose one of {', '.join(STRATEGIES)}.")
         if np.shape(waist_um) != (2,) or not 0 < waist_um[0] <= waist_um[1] <= 3000:
             raise UserError(f"waist_um is {waist_um}; give the least and the most in µm, such as [50,1200].")
-        self.hole_prob, self.look_alikes, self.strategy = prob, look_alikes, strategy
+        self.hole_prob, self.look_alikes = checked_share("hole_prob", prob), checked_share("look_alikes", look_alikes)
+        self.strategy = strategy
         self.waist_um, self.open_labels, self.isolation_um = waist_um, open_labels, isolation_um
 
     def change(self, item: Item) -> None:

@@ -14,11 +14,12 @@ Value = TypeVar("Value")
 _PATIENCE = timedelta(days=2)  # a rank with easy cases waits for the slowest one
 
 
-def default_device() -> torch.device:
-    """This process's own GPU if there is any, else the CPU."""
-    if not torch.cuda.is_available():
-        return torch.device("cpu")
-    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+def own_device(wanted: torch.device | str | None = None) -> torch.device:
+    """The device, by default a GPU if there is any. `cuda` without a number is this process's own."""
+    device = torch.device(wanted or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if device.type != "cuda" or device.index is not None:
+        return device
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % max(torch.cuda.device_count(), 1))
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,13 @@ def current_ranks() -> Ranks:
     return Ranks(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else Ranks()
 
 
-def start_training_group() -> None:
-    """Join the other processes for good, on the backend that suits gradients."""
-    if torch.cuda.is_available():
-        torch.cuda.set_device(default_device())
+def start_training_group(device: torch.device | str) -> None:
+    """Join the other processes for good, on the backend that suits the device's gradients."""
+    device = own_device(device)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     if not dist.is_initialized():
-        dist.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
 
 
 @contextmanager

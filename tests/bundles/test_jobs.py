@@ -15,9 +15,9 @@ from custom_components.io.masks import write_scan_mask
 from custom_components.labels import CLASS_NAMES
 from custom_components.srdi.phantom import make_phantom
 from custom_components.workflows.bundles import bundles_folder, config_file, run_bundle
+from tests.batch.painted import read_rows, save
 from tests.fundus_masks import disc_mask
 from tests.io import made
-from tests.workflows.painted import read_rows, save
 
 FUNDUS = ("fundus_teacher", "fundus_student")
 DISC_ROW, DISC_COLUMN = 290, 113  # in the photograph below

@@ -14,7 +14,7 @@ from custom_components.api import segment_photograph, segment_scan
 from custom_components.cli import main
 from custom_components.errors import UserError
 from custom_components.srdi.phantom import make_phantom
-from tests.workflows.painted import Study, mask_of, paint, read_rows, save
+from tests.batch.painted import Study, mask_of, paint, read_rows, save
 
 PYTHON_PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 

@@ -3,12 +3,11 @@ import torch
 from torch.nn import functional as F
 
 from custom_components.errors import UserError
-from custom_components.inferers import slabs as slab_inferer
+from custom_components.inferers import slabs
 from custom_components.losses import DWCLoss
 from custom_components.networks import DEFN, FuGH, FundusNet, runtime
 from custom_components.networks.layers import InstanceNorm
 from custom_components.networks.weights import compact_state, load_weights, save_tensors
-from custom_components.networks.winograd import winograd
 from custom_components.transforms.oct import to_tensor
 from custom_components.transforms.views import standardise
 from tests.training_sets import drawn_eye
@@ -49,16 +48,6 @@ def test_compact_defn_takes_any_size(shape):
         assert DEFN().eval()(torch.randn(1, 1, *shape)).shape == (1, 4, *shape)
 
 
-@pytest.mark.parametrize("runs_at_once", [1, 2, 3])
-def test_winograd_equals_the_direct_convolution_and_its_gradients(runs_at_once, monkeypatch):
-    monkeypatch.setattr("custom_components.networks.winograd._VALUES_AT_ONCE", runs_at_once * 6 * 16 * 5 * 7)
-    x, weight = torch.randn(1, 16, 12, 5, 7, requires_grad=True), torch.randn(6, 16, 3, 3, 3, requires_grad=True)
-    fast, direct, change = winograd(x, weight), F.conv3d(x, weight, padding=1), torch.randn(1, 6, 12, 5, 7)
-    torch.testing.assert_close(fast, direct, atol=1e-3, rtol=1e-4)
-    gradients = (torch.autograd.grad(y, (x, weight), change) for y in (fast, direct))
-    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
-
-
 @pytest.mark.parametrize("batch", [1, 2])
 def test_instance_norm_equals_torchs_own_in_training(batch):
     norm, x = shaken(InstanceNorm(3)).train(), torch.randn(batch, 3, 4, 5, 6, requires_grad=True)
@@ -86,12 +75,12 @@ def test_bscans_see_their_neighbours_and_slabs_equal_one_pass(monkeypatch):
     network, x = shaken(DEFN()), torch.randn(1, 1, 29, 32, 64)
     for name, parameter in network.named_parameters():
         parameter.data *= 30 if ".mix." in name else 1
-    monkeypatch.setitem(slab_inferer.VOXELS_AT_ONCE, "cpu", 1)
+    monkeypatch.setitem(slabs.VOXELS_AT_ONCE, "cpu", 1)
     monkeypatch.setattr(runtime, "has_bfloat16", lambda _: False)
     with torch.no_grad():
         whole = network(x)
         assert not torch.allclose(whole[:, :, 5:6], network(x[:, :, 5:6]), atol=1e-3)
-        torch.testing.assert_close(slab_inferer.SlabInferer()(x, network).float(), whole, atol=2e-3, rtol=2e-3)
+        torch.testing.assert_close(slabs.SlabInferer()(x, network).float(), whole, atol=2e-3, rtol=2e-3)
 
 
 def test_bfloat16_stays_near_float32(monkeypatch):

@@ -10,8 +10,8 @@ import torch
 
 from custom_components.errors import UserError
 from custom_components.workflows.bundles import run_bundle
+from tests.batch.painted import Study, mask_of, paint, save
 from tests.training_sets import SPACING, rows_of, run_job, same_weights, state, train
-from tests.workflows.painted import Study, mask_of, paint, save
 
 
 @pytest.fixture

@@ -16,8 +16,14 @@ def item_of(phantom):
     return {"image": phantom.scan.pixels, "label": phantom.mask, "spacing": phantom.scan.spacing}
 
 
+def applied(transform, item):
+    """The tests' arrays have no channel."""
+    made = transform(item | {key: item[key][None] for key in ("image", "label")})
+    return made | {key: made[key][0] for key in ("image", "label")}
+
+
 def injected(item, seed, **options):
-    return RandSRDId(**{"prob": 1.0} | options).set_random_state(seed)(item)
+    return applied(RandSRDId(**{"prob": 1.0} | options).set_random_state(seed), item)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -77,7 +83,7 @@ def test_expansion_fills_in_the_retina_between_labelled_bscans():
     phantom = make_phantom(shape=(9, 140, 60), spacing=SPACING, hole=None, tilt_across_deg=12, offset_um=(2500, 0))
     item = item_of(phantom) | {"label": phantom.mask.copy()}
     item["label"][1:8] = IGNORE
-    made = ExpandSequenced(bscans=17).set_random_state(0)(item)
+    made = applied(ExpandSequenced(bscans=17).set_random_state(0), item)
     assert made["image"].shape == (17, 140, 60) and made["spacing"].between_um == 45
     assert np.mean(made["label"][8] != phantom.mask[4]) < 0.015 < np.mean(phantom.mask[0] != phantom.mask[4])
 

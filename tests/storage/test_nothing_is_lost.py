@@ -20,9 +20,9 @@ from custom_components.srdi.phantom import make_phantom
 from custom_components.storage.journal import Journal
 from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.workflows.bundles import run_bundle
+from tests.batch import painted
+from tests.batch.painted import Study, mask_of, paint, save
 from tests.training_sets import SPACING, photograph_set, rows_of, run_job, same_weights, scan_set, shipped, state, train
-from tests.workflows import painted
-from tests.workflows.painted import Study, mask_of, paint, save
 
 
 @pytest.fixture

@@ -8,12 +8,13 @@ from monai.bundle import ConfigParser
 from PIL import Image
 from skimage.data import retina
 
+from custom_components.batch.results import Results
 from custom_components.errors import UserError
 from custom_components.losses import DWCLoss
 from custom_components.networks.runtime import run_network
-from custom_components.training.handlers import Supervisor
+from custom_components.training import minibatches
+from custom_components.training.history import EpochMetrics
 from custom_components.training.minibatches import Minibatches
-from custom_components.training.pseudo_labels import PseudoLabeller
 from custom_components.training.validation import ValidationDice
 from custom_components.workflows.bundles import bundles_folder
 from tests.training_sets import photograph_set, rows_of, run_job, same_weights, scan_set, shipped, state, train
@@ -57,7 +58,7 @@ def test_each_bundle_trains_from_any_directory(bundle, data, tmp_path, monkeypat
 def test_a_killed_run_resumes_to_the_same_end(data, tmp_path, monkeypatch):
     options = {"dataset_dir": data["oct"], "epochs": 3, "val_interval": 1, **SMALL_PATCHES}
     train("oct_defn", output_dir=tmp_path / "whole", **options)
-    finish_step = Supervisor.finish_step
+    finish_step = EpochMetrics.finish_step
 
     def die(self, trainer):
         if trainer.state.iteration == 4:
@@ -65,7 +66,7 @@ def test_a_killed_run_resumes_to_the_same_end(data, tmp_path, monkeypatch):
         finish_step(self, trainer)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Supervisor, "finish_step", die)
+        patch.setattr(EpochMetrics, "finish_step", die)
         train("oct_defn", output_dir=tmp_path / "killed", **options)
     assert len(rows_of(tmp_path / "killed/history.csv")) == 1
     train("oct_defn", output_dir=tmp_path / "killed", **options)
@@ -82,6 +83,8 @@ def test_a_worse_epoch_a_nan_and_another_recipe_all_leave_the_best_weights(data,
         train("oct_defn", **options)
     best = state(tmp_path / "model.pt")
     train("oct_defn", epochs=2, **options)
+    with pytest.raises(UserError, match="differs in the transforms"):
+        train("oct_defn", epochs=3, **{"train#sampling#anywhere": 0.5}, **options)
     with pytest.raises(UserError, match="differs in learning_rate"):
         train("oct_defn", epochs=3, learning_rate=0.5, **options)
     monkeypatch.setattr(DWCLoss, "forward", lambda self, logits, label: logits.mean() * torch.nan)
@@ -104,7 +107,7 @@ def test_worker_processes_make_the_same_batches(data, tmp_path):
 
 def test_a_fault_in_making_a_batch_stops_the_run(data, tmp_path, monkeypatch):
     make = Minibatches.__getitem__
-    monkeypatch.setattr(os, "cpu_count", lambda: 4)  # enough for a thread to make them
+    monkeypatch.setattr(minibatches, "own_cores", lambda: 4)  # enough for a thread to make them
     monkeypatch.setattr(Minibatches, "__getitem__", lambda self, step: make(self, step) if step % 2 == 0 else 1 / 0)
     with pytest.raises(RuntimeError):
         train("oct_srdi", dataset_dir=data["oct"], output_dir=tmp_path, **SMALL_PATCHES)
@@ -121,7 +124,14 @@ def test_a_corrected_label_of_the_same_size_is_not_served_the_old_weights(tmp_pa
         train("fundus_teacher", dataset_dir=folder, output_dir=tmp_path / "run")
 
 
-@pytest.mark.parametrize("option", [{"inferer#haloo": 1}, {"patch_shapes": [96, 96, 96]}, {"strategy": "isolate"}])
+@pytest.mark.parametrize(
+    "option",
+    [
+        *({"inferer#haloo": 1}, {"patch_shapes": [96, 96, 96]}, {"strategy": "isolate"}, {"hole_prob": 40}),
+        *({"epochs": 0}, {"epochs": 1.5}, {"steps_per_epoch": "ten"}, {"val_interval": 0}, {"batch_size": 0}),
+    ],
+    ids=str,
+)
 def test_a_wrong_option_is_named(option, data, tmp_path):
     with pytest.raises(UserError, match=next(iter(option))):
         train("oct_srdi", dataset_dir=data["oct"], output_dir=tmp_path, **option)
@@ -143,21 +153,21 @@ def test_the_student_learns_from_a_pool_alone_and_says_what_it_dropped(pool, tmp
 
 
 def test_killed_labelling_goes_on_where_it_stopped(pool, tmp_path, monkeypatch):
-    label, asked = PseudoLabeller._row, []
+    save, asked = Results.save, []
 
-    def die_at_the_fourth(self, case, *rest):
-        asked.append(case.name)
-        if len(asked) == 4:
+    def die_at_the_third(self, task, item):
+        asked.append(task.case.name)
+        if len(asked) == 3:
             raise KeyboardInterrupt
-        return label(self, case, *rest)
+        save(self, task, item)
 
-    monkeypatch.setattr(PseudoLabeller, "_row", die_at_the_fourth)
+    monkeypatch.setattr(Results, "save", die_at_the_third)
     with pytest.raises(KeyboardInterrupt):
         train("fundus_student", unlabelled_dir=pool, output_dir=tmp_path)
     with pytest.raises(UserError, match="another teacher"):
         train("fundus_student", unlabelled_dir=pool, output_dir=tmp_path, teacher=shipped("fundus_student"))
     train("fundus_student", unlabelled_dir=pool, output_dir=tmp_path)
-    assert len(asked) == 6 and asked[3] == asked[4]
+    assert [asked.count(name) for name in asked[:3]] == [1, 1, 2]
     assert sum(bool(row["label"]) for row in rows_of(tmp_path / "pseudo_labels/labels.csv")) == 3
 
 
@@ -170,7 +180,6 @@ def test_two_processes_share_the_labelling_through_two_rounds(data, pool, tmp_pa
     assert len(rows_of(tmp_path / "rounds.csv")) == 3
     labels = tmp_path / "round_1/student/pseudo_labels"
     assert sum(bool(row["label"]) for row in rows_of(labels / "labels.csv")) == 3
-    assert [len((labels / f"journal-{rank}.jsonl").read_text().splitlines()) for rank in (0, 1)] == [3, 2]
 
 
 def test_rounds_alternate_student_and_teacher_and_resume(data, pool, tmp_path):
@@ -222,7 +231,7 @@ def test_the_comparison_trains_scores_and_tabulates(data, tmp_path):
 
 @pytest.mark.parametrize("bundle", ["fundus_teacher", "fundus_student"])
 def test_the_papers_unet_trains(bundle, data, tmp_path):
-    small = {"train#augmentation#transforms#0#size": 32, "inferer#look_size": 32, "network_def#features": [4] * 6}
+    small = {"train#sampling#size": 32, "inferer#look_size": 32, "network_def#features": [4] * 6}
     train(bundle, "paper.json", "paper_train.json", dataset_dir=data["fundus"], output_dir=tmp_path, **small)
     assert "weight_dice" not in rows_of(tmp_path / "history.csv")[0]
     parser = ConfigParser(ConfigParser.load_config_file(bundles_folder() / bundle / "configs/paper.json"))
@@ -254,7 +263,7 @@ def test_two_processes_learn_what_one_does_from_the_same_batches(data, tmp_path)
     # Plain descent, with two batches to a step in one process. Only the batch statistics then differ.
     (tmp_path / "sgd.json").write_text(
         '{"optimizer": {"_target_": "torch.optim.SGD", "params": "$@network.parameters()", "lr": 0.1},'
-        '"train#handlers": ["@train#supervisor"]}'
+        '"train#handlers": ["%train#folder", "%train#metrics", "%train#validation"]}'
     )
     files = [configs / "train.json", tmp_path / "sgd.json", configs / "multi_gpu_train.json"]
     train_in_two_processes(files, steps_per_epoch=1, output_dir=tmp_path / "two", **options)

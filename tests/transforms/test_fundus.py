@@ -5,8 +5,9 @@ import torch
 from custom_components.inferers.look_then_zoom import LookThenZoom
 from custom_components.io.records import Photograph
 from custom_components.transforms.fundus import DiscMaskd
-from custom_components.transforms.fundus_augment import RandAugmentd, RandViewd
+from custom_components.transforms.fundus_augment import RandAugmentd, RandViewd, ViewToTensord
 from custom_components.transforms.fundus_style import RandCamerad, RandLesionsd
+from custom_components.transforms.prediction import mask_of
 from tests.training_sets import drawn_eye
 
 
@@ -24,10 +25,15 @@ class ByBrightness(torch.nn.Module):
         return self.gain * torch.stack([0 * level, level - 0.25, 2 * level - 1], dim=1)
 
 
+def pair():
+    pixels, label = drawn_eye()
+    return {"image": pixels.transpose(2, 0, 1), "label": label[None]}
+
+
 def segment(pictures, shapes):
     images = [torch.from_numpy(pixels).permute(2, 0, 1) for pixels in pictures]
     items = zip(images, LookThenZoom(views=4)(images, ByBrightness()), pictures, shapes, strict=True)
-    return [DiscMaskd()({"image": i, "pred": v, "photograph": Photograph(p, shape)}) for i, v, p, shape in items]
+    return [DiscMaskd()({"image": i, "output": v, "photograph": Photograph(p, shape)}) for i, v, p, shape in items]
 
 
 def test_masks_return_to_each_pictures_own_place_and_size():
@@ -36,7 +42,7 @@ def test_masks_return_to_each_pictures_own_place_and_size():
     shapes = [(label.shape[0] * k, label.shape[1] * k) for (_, label), k in zip(eyes, scales, strict=True)]
     for item, (_, label), k in zip(segment([pixels for pixels, _ in eyes], shapes), eyes, scales, strict=True):
         truth = np.kron(label, np.ones((k, k)))
-        assert not item["refusal"] and np.sum(item["pred"] != truth) < 0.05 * np.count_nonzero(truth)
+        assert not item["refusal"] and np.sum(mask_of(item) != truth) < 0.05 * np.count_nonzero(truth)
 
 
 def test_a_picture_without_a_disc_is_refused():
@@ -46,16 +52,29 @@ def test_a_picture_without_a_disc_is_refused():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_views_and_augmentation_move_the_label_with_the_picture(seed):
-    item = dict(zip(("image", "label"), drawn_eye(), strict=True))
+    item = pair()
     for transform in (RandViewd(zoom=1.0), RandAugmentd(p=1.0, s=0.3)):
         item = transform.set_random_state(seed)(item)
-    background, rim, cup = (np.median(item["image"][item["label"] == value, 1]) for value in range(3))
+    background, rim, cup = (np.median(255 * item["image"][1, item["label"][0] == value]) for value in range(3))
     assert background + 25 < rim < cup - 10
 
 
 def test_randaugment_does_nothing_at_p_0_and_nothing_edits_the_cached_item():
-    item = dict(zip(("image", "label"), drawn_eye(), strict=True))
+    item = pair()
     assert np.array_equal(RandAugmentd(p=0, s=1)(item)["image"], item["image"])
-    for transform in (RandLesionsd(p=3), RandCamerad(p=3), RandAugmentd(p=1, s=1)):
+    for transform in (RandLesionsd(p=1), RandCamerad(p=1), RandAugmentd(p=1, s=1)):
         assert not np.array_equal(transform.set_random_state(0)(item)["image"], item["image"])
-    assert all(map(np.array_equal, item.values(), drawn_eye()))
+    assert all(map(np.array_equal, item.values(), pair().values()))
+
+
+def test_transforms_take_tensors_under_other_keys_and_leave_the_rest():
+    item = {"photo": torch.tensor(pair()["image"]) / 255, "drawn": torch.tensor(pair()["label"]).float(), "image": "a"}
+    ours = RandAugmentd(["photo", "drawn"], p=1, s=1).set_random_state(0)(item)
+    usual = RandAugmentd(p=1, s=1).set_random_state(0)(pair())
+    assert np.allclose(ours["photo"] * 255, usual["image"], atol=1e-3) and np.array_equal(ours["drawn"], usual["label"])
+    assert ours.keys() == item.keys() and ours["image"] == "a"
+
+
+def test_a_label_that_was_blended_is_not_known():
+    label = ViewToTensord()({"image": np.zeros((3, 1, 4), np.uint8), "label": torch.tensor([[[0, 0.4, 1, 127.5]]])})
+    assert label["label"].tolist() == [[[0, 255, 1, 255]]]

@@ -10,6 +10,7 @@ from custom_components.labels import BACKGROUND, EDEMA, HOLE, IGNORE, RETINA, UN
 from custom_components.transforms.oct import LoadScand, ToWorkingGridd
 from custom_components.transforms.oct_augment import RandScanPatchd
 from custom_components.transforms.oct_mask import OpenEdemad, ScanMaskd
+from custom_components.transforms.prediction import mask_of
 from tests.exports import bordered, spectralis_export
 from tests.training_sets import healthy_scan
 
@@ -22,15 +23,16 @@ def slab():
 
 def masked(label, shape=None, **options):
     logits = 10 * F.one_hot(torch.from_numpy(label).long(), 4).movedim(-1, 0).float()
-    return ScanMaskd(**options)({"pred": logits, "shape": shape or label.shape})
+    item = ScanMaskd()({"output": logits, "shape": shape or label.shape, **options})
+    return item | {"mask": mask_of(item)}
 
 
 def test_a_true_hole_stays_and_returns_to_the_scans_grid():
     label = slab()
     label[:, 32:66, 120:150], label[:, 30:32, 120:150] = HOLE, BACKGROUND
     item = masked(label, (1, 180, 600))
-    assert np.mean(item["pred"] != np.kron(label, np.ones((1, 2, 3)))) < 1e-3 and not item["doubts"]
-    assert HOLE not in masked(label, holes=False)["pred"]
+    assert np.mean(item["mask"] != np.kron(label, np.ones((1, 2, 3)))) < 1e-3 and not item["doubts"]
+    assert HOLE not in masked(label, hole_free=True)["mask"]
 
 
 @pytest.mark.parametrize(
@@ -46,29 +48,31 @@ def test_what_is_not_a_full_thickness_hole_is_relabelled(region, becomes):
     label = slab()
     label[region] = HOLE
     item = masked(label)
-    assert (item["pred"][region] == becomes).all() and item["doubts"]
+    assert (item["mask"][region] == becomes).all() and item["doubts"]
 
 
 def test_an_enclosed_space_is_edema_and_edema_under_the_rpe_is_not():
     label = slab()
     label[:, 40:50, 20:40], label[:, 70:80, 100:130] = BACKGROUND, EDEMA
-    found = masked(label)["pred"]
+    found = masked(label)["mask"]
     assert (found[:, 40:50, 20:40] == EDEMA).all() and not found[:, 70:].any()
 
 
 def test_floaters_are_dropped_and_an_empty_scan_is_refused():
     label = slab()
     label[:, 5:10, 20:40] = RETINA
-    assert np.array_equal(masked(label)["pred"], slab())
+    assert np.array_equal(masked(label)["mask"], slab())
     assert "no retina" in masked(0 * label)["refusal"]
 
 
 def test_the_working_grid_is_the_same_for_any_pixel_size_and_contrast():
     pixels = np.where(slab() > 0, 120, 30).astype(np.uint8)
-    plain = ToWorkingGridd()({"image": pixels, "spacing": Spacing(12, 23, 60)})["image"]
+    plain = ToWorkingGridd()({"image": pixels[None], "spacing": Spacing(12, 23, 60)})["image"]
     finer = np.kron(pixels * 2 - 50, np.ones((1, 3, 2), np.uint8))
     assert plain.shape == (1, 1, 180, 400)
-    assert (ToWorkingGridd()({"image": finer, "spacing": Spacing(4, 11.5, 60)})["image"] - plain).abs().mean() < 0.02
+    assert (
+        ToWorkingGridd()({"image": finer[None], "spacing": Spacing(4, 11.5, 60)})["image"] - plain
+    ).abs().mean() < 0.02
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -76,10 +80,10 @@ def test_patches_are_centred_on_a_labelled_bscan_and_match_their_labels(seed):
     label = np.repeat(slab(), 7, axis=0)
     image = np.where(label > 0, 200, 24).astype(np.uint8)
     label[np.arange(7) != 4] = IGNORE
-    item = {"image": image, "label": label, "spacing": Spacing(6, 11.5, 100), "patch_shape": (3, 48, 80)}
+    item = {"image": image[None], "label": label[None], "spacing": Spacing(6, 11.5, 100), "patch_shape": (3, 48, 80)}
     patch = RandScanPatchd().set_random_state(seed)(item)
-    assert patch["image"].shape == (3, 48, 80) and IGNORE not in patch["label"][1]
-    assert np.mean((patch["image"][1] > 112) != (patch["label"][1] == RETINA)) < 0.01
+    assert patch["image"].shape == (1, 3, 48, 80) and IGNORE not in patch["label"][0, 1]
+    assert np.mean((patch["image"][0, 1] > 0.44) != (patch["label"][0, 1] == RETINA)) < 0.01
 
 
 def test_a_black_wedge_does_not_change_the_contrast():
@@ -87,7 +91,7 @@ def test_a_black_wedge_does_not_change_the_contrast():
     rows, columns = np.indices((220, 250))
     deeper = np.pad(scan.pixels + 15, ((0, 0), (0, 80), (0, 0)), mode="edge")
     plain, wedged = (
-        ToWorkingGridd()({"image": pixels, "spacing": scan.spacing})["image"]
+        ToWorkingGridd()({"image": pixels[None], "spacing": scan.spacing})["image"]
         for pixels in (scan.pixels + 15, deeper * (rows < 130 + columns / 12))
     )
     assert (wedged[:, :, :140] - plain[:, :, :140]).abs().mean() < 0.1
@@ -115,8 +119,8 @@ def test_an_export_trains_like_its_bscan_and_is_validated_on_its_own_grid(tmp_pa
     assert all(np.array_equal(found[key], wanted[key]) for key in ("image", "label"))
 
     logits = 10 * F.one_hot(torch.from_numpy(phantom.mask).long(), 4).movedim(-1, 0).float()
-    item = ScanMaskd()(ToWorkingGridd()(export) | {"pred": logits})
-    assert np.array_equal(item["pred"], whole_label) and np.array_equal(item["label"], whole_label)
+    item = ScanMaskd()(ToWorkingGridd()(export) | {"output": logits})
+    assert np.array_equal(mask_of(item), whole_label) and np.array_equal(item["label"][0], whole_label)
     logits[EDEMA, :, :, :50] = logits[RETINA, :, :, :50]
-    opened = OpenEdemad()(item | {"logits": logits})["pred"]
+    opened = mask_of(OpenEdemad()(item))
     assert np.array_equal(np.flatnonzero((opened == UNDIVIDED).any(axis=(0, 1))), np.arange(140, 190))

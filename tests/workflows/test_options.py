@@ -6,9 +6,9 @@ import monai.bundle
 import pytest
 
 from custom_components.batch import stated
-from custom_components.errors import UserError
+from custom_components.errors import UserError, user_error_in
 from custom_components.io.records import Spacing
-from custom_components.workflows import options
+from custom_components.workflows import frames, options
 from custom_components.workflows.bundles import own_config
 
 
@@ -66,7 +66,8 @@ def test_a_path_is_never_evaluated(run, name):
     ],
 )
 def test_a_path_is_taken_as_typed(run, monkeypatch, typed, read_by_fire, meant):
-    monkeypatch.setattr(options, "_on_command_line", lambda: True)
+    monkeypatch.setattr(frames, "on_command_line", lambda: True)
+    monkeypatch.setattr(options, "take_over_process", lambda: None)
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
     monkeypatch.setattr(sys, "argv", ["bundle", "run", "--dataset-dir", typed])
     assert run(dataset_dir=read_by_fire)["dataset_dir"] == meant
@@ -79,10 +80,7 @@ def test_a_path_is_taken_as_typed(run, monkeypatch, typed, read_by_fire, meant):
         ({"zzz": 1}, "the options are --dataset_dir, --report"),
         ({"report": "maybe"}, "give True or False"),
         ({"epochs": "many"}, "give a number"),
-        ({"epochs": 0}, "--epochs is 0; give a whole number from 1 up"),
-        ({"epochs": 1.5}, "give a whole number"),
-        ({"steps_per_epoch": "ten"}, "give a whole number"),
-        ({"hole_prob": 40}, "give a number from 0 to 1"),
+        ({"epochs": -1}, "not negative"),
         ({"output_dir": f"{__file__}/out"}, "test_options.py: this is not a folder that can be written"),
         ({"output_dir": ["a", "b"]}, "names 2 paths"),
         ({"dataset_dir": True}, "has no value"),
@@ -96,8 +94,8 @@ def test_mistakes_name_their_fix(run, overrides, message):
 
 def test_a_mistake_is_found_in_a_workers_traceback_but_not_in_a_bug():
     text = "Caught in a worker.\nTraceback:\ncustom_components.errors.UserError: a.png: empty\n\nRuntimeError: applying"
-    assert str(options.user_error_in(RuntimeError(text))) == "a.png: empty"
-    assert options.user_error_in(RuntimeError("a bug")) is None
+    assert str(user_error_in(RuntimeError(text))) == "a.png: empty"
+    assert user_error_in(RuntimeError("a bug")) is None
 
 
 @pytest.mark.parametrize("value", ["3.87,11.4,123", (3.87, 11.4, 123), "[3.87, 11.4, 123]", "3.87 11.4 123"])

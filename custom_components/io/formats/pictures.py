@@ -1,6 +1,5 @@
 """Decodes JPEG, PNG, TIFF and the like, as a viewer shows them."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +11,6 @@ from PIL import Image, UnidentifiedImageError
 from custom_components.errors import UserError
 from custom_components.io.files import reading
 from custom_components.io.limits import MAX_PIXELS, check_picture_size, picture_too_large
-
-# Pillow decodes JPEG 2000 under Python's lock, so the threads must be OpenJPEG's own.
-os.environ.setdefault("OPJ_NUM_THREADS", "ALL_CPUS")
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "JPEG2000", "WEBP", "PPM", "GIF")
 _ORIENTATION_TAG = 274

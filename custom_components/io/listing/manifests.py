@@ -113,10 +113,23 @@ def _case(path: Path, where: str, fields: dict[str, str], cells: dict[str, str],
             spacing=Spacing(**{key: parse_spacing(key, value[key]) for key in SPACING_RANGES_UM}),
             eye=parse_eye(value["eye"]),
             order=parse_order(value["order"]),
+            centre=_centre(cells),
             series=None if is_blank(value["series"]) else int(value["series"]),
         )
     except UserError as error:
         return replace(case, problem=f"{path}, {where}: {error}")
+
+
+def _centre(cells: dict[str, str]) -> tuple[float, float] | None:
+    by_key = {_key(heading): cell for heading, cell in cells.items()}
+    given = [by_key.get(column, "") for column in ("centre_bscan", "centre_column")]
+    if not any(given):
+        return None
+    try:
+        bscan, column = (float(cell.replace(",", ".")) for cell in given)
+    except ValueError:
+        raise UserError(f"the centre is {given}; give numbers in centre_bscan and centre_column.") from None
+    return bscan, column
 
 
 def _located(listing: Path, text: str) -> Path | None:

@@ -8,16 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import skimage.data
+from monai.bundle import create_workflow
 from PIL import Image
 
 from custom_components.errors import UserError
 from custom_components.io.photographs import read_photograph
 from custom_components.io.records import Case
-from custom_components.storage import resume
+from custom_components.storage import recipe, resume
 from custom_components.storage.journal import Journal
 from custom_components.transforms import fundus
-from tests.workflows import painted
-from tests.workflows.painted import Study, mask_of, paint, save
+from custom_components.workflows.bundles import config_file
+from tests.batch import painted
+from tests.batch.painted import Study, mask_of, paint, save
 
 ALL_CUP = 80.0  # weights that take the whole disc for cup
 
@@ -53,11 +56,31 @@ def test_new_weights_under_the_same_name_are_used(study):
     assert {row["vcdr"] for row in study.run().values()} == {"1.0"}
 
 
-@pytest.mark.parametrize("change", [{"eye": "left"}, {"inferer#unused": 1}, {"network_def#cup_above": 1.0}])
+@pytest.mark.parametrize(
+    "change", [{"eye": "left"}, {"inferer#unused": 1}, {"preprocessing#transforms#0#keys": "image"}]
+)
 def test_changed_options_redo_everything(study, change):
     study.run()
     study.run(**change)
     assert len(painted.seen) == 2
+
+
+def test_a_change_counts_however_the_evaluator_is_reached(tmp_path):
+    photograph = save(tmp_path / "eye.png", skimage.data.retina()[::3, ::3])
+    options = {"config_file": str(config_file("fundus_student", "inference")), "workflow_type": "inference"}
+    options |= {"dataset_dir": photograph, "output_dir": tmp_path / "out"}
+
+    def status(evaluator):
+        evaluator.run()
+        return painted.read_rows(tmp_path / "out/results.csv")[0]["status"]
+
+    assert status(create_workflow(**options).evaluator) == "ok"
+    strict = create_workflow(**options, **{"postprocessing#transforms#0#review_above": 0}).evaluator
+    assert status(strict) == "review"
+    strict.postprocessing.transforms[0].review_above = 0.4
+    assert status(strict) == "ok"
+    next(strict.network.parameters()).data.zero_()
+    assert status(strict) == "failed"
 
 
 @pytest.mark.parametrize("column", ["mask", "overlay"])
@@ -164,7 +187,7 @@ def test_the_command_resumes_after_a_real_kill(study):
         journal.write('["torn')
     save(study.output / ".retina-bundles/staging/0/.partial-0.png", mask_of(21))
 
-    resume._code_digest.cache_clear()  # the source may have been edited since the tests began
+    recipe.code_digest.cache_clear()  # the source may have been edited since the tests began
     rows = study.run()
     assert len(painted.seen) in (3, 4)
     assert not list(study.output.rglob(".partial*"))

@@ -14,8 +14,8 @@ from custom_components.batch.results import Results
 from custom_components.batch.results_table import UnreadInputs
 from custom_components.errors import UserError
 from custom_components.workflows.bundles import run_bundle
-from tests.workflows import painted
-from tests.workflows.painted import Study, mask_of, paint, read_rows, save
+from tests.batch import painted
+from tests.batch.painted import Study, mask_of, paint, read_rows, save
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from custom_components.transforms.prediction import as_pred
 from custom_components.workflows.bundles import config_file, own_config
 from tests.fundus_masks import disc_mask
 
@@ -36,8 +37,10 @@ class GreenNet(torch.nn.Module):
 
 
 class EachPicture:
+    takes_any_sizes = True
+
     def __init__(self, unused=0):
-        pass
+        self.unused = unused
 
     def __call__(self, pictures, network):
         return [network(picture) for picture in pictures]
@@ -45,7 +48,8 @@ class EachPicture:
 
 def judge(item):
     doubts = ("a doubt",) if item["image"][2, 0, 0] == DOUBTED_BLUE else ()
-    return item | {"uncertainty": 0.25, "doubts": doubts, "refusal": None if item["pred"].any() else "no disc"}
+    verdict = {"uncertainty": 0.25, "doubts": doubts, "refusal": None if item["output"].any() else "no disc"}
+    return item | verdict | {"pred": as_pred(item["output"], item)}
 
 
 def mask_of(cup_height):

@@ -1,0 +1,30 @@
+"""The process that we run in: its cores, and the settings that only a command may change."""
+
+import io
+import math
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_CGROUP_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+
+
+def take_over_process() -> None:
+    """For the start of a command. Importing or calling the package changes none of this."""
+    # On Linux, half of a large CPU pass is otherwise spent on faulting in small pages.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # Pillow decodes JPEG 2000 under Python's lock, so the threads must be OpenJPEG's own.
+    os.environ.setdefault("OPJ_NUM_THREADS", "ALL_CPUS")
+    # Redirected output on Windows is in a code page that lacks most of the world's letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def own_cores() -> int:
+    """This process's share of the cores that a job scheduler or a container allows."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no such file, or "max"
+        quota, period = map(int, _CGROUP_LIMIT.read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)

@@ -1,0 +1,172 @@
+"""What a MONAI user puts into the configs takes effect."""
+
+import json
+import logging
+
+import nibabel
+import numpy as np
+import pytest
+import skimage.data
+import torch
+from monai.bundle import ConfigParser
+from monai.losses import DiceCELoss, DiceLoss
+from monai.transforms import MapTransform
+from PIL import Image
+
+from custom_components.errors import UserError
+from custom_components.labels import IGNORE, NOT_EDEMA, UNDIVIDED
+from custom_components.losses import on_known_voxels
+from custom_components.training.history import EpochMetrics
+from custom_components.workflows.bundles import BUNDLES, bundles_folder
+from tests.batch.painted import save
+from tests.training_sets import healthy_scan, photograph_set, rows_of, run_job, same_weights, scan_set, state, train
+
+PAIR = ["image", "label"]
+SMALL_UNET = {"_target_": "UNet", "spatial_dims": 2, "channels": [4, 8], "strides": [2]}
+SEGRESNET = {"_target_": "SegResNet", "spatial_dims": 2, "blocks_down": [1, 1], "blocks_up": [1]}
+HALVING = {"_target_": "torch.optim.lr_scheduler.StepLR", "optimizer": "@optimizer", "step_size": 1, "gamma": 0.5}
+SWAPS = {
+    "transform": {"+train#random_transforms": [{"_target_": "RandFlipd", "keys": PAIR, "prob": 1, "spatial_axis": -1}]},
+    "loss": {"loss": {"_target_": "DiceCELoss", "to_onehot_y": True, "softmax": True}},
+    "optimiser": {"optimizer": {"_target_": "Novograd", "params": "$@network.parameters()", "lr": "@learning_rate"}},
+    "scheduler": {"lr_scheduler": HALVING},
+    "added scheduler": {"+train#handlers": [{"_target_": "LrScheduleHandler", "lr_scheduler": HALVING}]},
+    "handler": {"+train#handlers": [{"_target_": "StatsHandler", "name": "stock"}]},
+    "network": {},
+}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return {"oct": scan_set(tmp_path_factory.mktemp("oct")), "fundus": photograph_set(tmp_path_factory.mktemp("eyes"))}
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    """Trains a small network under an overlay, and returns the run's folder."""
+
+    def run(bundle, overlay, folder=None, *, kind=SMALL_UNET, **options):
+        folder, is_oct = folder or tmp_path_factory.mktemp("run"), bundle.startswith("oct")
+        network = kind | {"in_channels": 1 if is_oct else 3, "out_channels": 4 if is_oct else 3}
+        if is_oct:
+            network = {"_target_": "custom_components.networks.PerBScan", "network": network, "multiple": 2}
+            options["patch_shapes"] = [[1, 96, 128]]
+        (folder / "overlay.json").write_text(json.dumps({"network_def": network} | overlay))
+        options = {"epochs": 2, "learning_rate": 0.01, "dataset_dir": data[bundle.split("_")[0]]} | options
+        train(bundle, folder / "overlay.json", output_dir=folder, **options)
+        return folder
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def plain(trained):
+    return {bundle: state(trained(bundle, {}) / "checkpoint.pt") for bundle in BUNDLES}
+
+
+@pytest.mark.parametrize("part", SWAPS)
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_a_stock_part_takes_effect(bundle, part, trained, plain, caplog):
+    before = plain[bundle]
+    logging.getLogger("stock").addHandler(caplog.handler)
+    after = state(trained(bundle, SWAPS[part], kind=SEGRESNET if part == "network" else SMALL_UNET) / "checkpoint.pt")
+    rates = [row["lr"] for row in after["history"]]
+    assert same_weights(after["network"], before["network"]) == (part == "handler")
+    if part == "handler":
+        assert "Epoch: 2/2, Iter: 2/2 -- loss: " in caplog.text
+    if part == "network":
+        assert any("convInit" in key for key in after["network"]) and "score" in after["history"][-1]
+    if part == "optimiser":
+        assert "grad_averaging" in after["optimizer"]["param_groups"][0]
+    if part == "loss":
+        assert "weight_dice" not in after["history"][0] and after["history"][0]["loss"] != before["history"][0]["loss"]
+    if part.endswith("scheduler"):  # by step and by epoch
+        assert rates == pytest.approx([0.005, 0.00125] if part == "scheduler" else [0.01, 0.005])
+
+
+@pytest.mark.parametrize("part", ["scheduler", "added scheduler"])
+def test_a_stock_scheduler_resumes_exactly(part, trained, tmp_path, monkeypatch):
+    def die(self, trainer, finish_step=EpochMetrics.finish_step):
+        if trainer.state.iteration == 4:
+            raise KeyboardInterrupt
+        finish_step(self, trainer)
+
+    whole = state(trained("fundus_teacher", SWAPS[part], epochs=3) / "checkpoint.pt")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(EpochMetrics, "finish_step", die)
+        trained("fundus_teacher", SWAPS[part], tmp_path, epochs=3)
+    killed = state(trained("fundus_teacher", SWAPS[part], tmp_path, epochs=3) / "checkpoint.pt")
+    assert killed["history"] == whole["history"] and same_weights(killed["network"], whole["network"])
+
+
+STOCK_TRANSFORMS = [
+    {"_target_": "RandFlipd", "keys": PAIR, "prob": 1, "spatial_axis": -2},
+    {"_target_": "RandRotate90d", "keys": PAIR, "prob": 0.5, "spatial_axes": [-2, -1]},
+    {"_target_": "RandAffined", "keys": PAIR, "prob": 1, "translate_range": 3, "mode": ["bilinear", "nearest"]},
+    {"_target_": "RandZoomd", "keys": PAIR, "prob": 1, "min_zoom": 1.1, "max_zoom": 1.2},
+    {"_target_": "RandGaussianNoised", "keys": "image", "prob": 1},
+    {"_target_": "RandShiftIntensityd", "keys": "image", "prob": 1, "offsets": [0.1, 0.2]},
+    {"_target_": "RandAdjustContrastd", "keys": "image", "prob": 1},
+    {"_target_": "RandGaussianSmoothd", "keys": "image", "prob": 1},
+]
+
+
+@pytest.mark.parametrize("bundle", ["oct_defn", "fundus_student"])
+def test_a_stock_transform_works_at_any_place(bundle, data):
+    def minibatch(place=None, stock=None):
+        parser = ConfigParser(ConfigParser.load_config_file(bundles_folder() / bundle / "configs/train.json"))
+        parser.update({"dataset_dir": data[bundle.split("_")[0]], "batch_size": 4, "train#minibatches#gentle": None})
+        if stock:
+            parser["train#random_transforms"].insert(place, stock)
+        ours = parser.get_parsed_content("train#augmentation").transforms
+        assert all(isinstance(transform, MapTransform) for transform in ours)
+        return len(ours) - 2, parser.get_parsed_content("train#minibatches")[0]
+
+    count, usual = minibatch()
+    for place in range(count + 1):
+        for stock in STOCK_TRANSFORMS:
+            changed = minibatch(place, stock)[1]
+            assert changed["image"].isfinite().all() and not torch.equal(changed["image"], usual["image"])
+            assert set(changed["label"].unique().tolist()) <= {0, 1, 2, 3, NOT_EDEMA, UNDIVIDED, IGNORE}
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [DiceCELoss(to_onehot_y=True, softmax=True), DiceCELoss(), DiceLoss(softmax=True), torch.nn.CrossEntropyLoss()],
+)
+def test_a_stock_loss_sees_only_the_known_voxels(loss):
+    logits, label = torch.randn(1, 4, 2, 5, 6, requires_grad=True), torch.randint(4, (1, 1, 2, 5, 6), dtype=torch.uint8)
+    expected = on_known_voxels(loss)(logits[..., :3], label[..., :3])
+    label[..., 3:] = torch.tensor([IGNORE, UNDIVIDED, NOT_EDEMA])
+    found = on_known_voxels(loss)(logits, label)
+    found.backward()
+    assert found.item() == pytest.approx(expected.item(), rel=1e-5) and not logits.grad[..., 3:].any()
+    assert on_known_voxels(loss)(logits[..., 3:], label[..., 3:]) == 0
+
+
+@pytest.mark.parametrize(
+    ("overlay", "message"),
+    [
+        ({"optimiser": {}}, "optimiser; did you mean optimizer"),
+        ({"+train#random_transform": []}, "did you mean train#random_transforms"),
+        ({"optimizer#weight_decai": 0}, "did you mean optimizer#weight_decay"),
+    ],
+)
+def test_a_misspelt_id_in_an_overlay_is_refused(overlay, message, trained):
+    with pytest.raises(UserError, match=message):
+        trained("fundus_teacher", overlay)
+
+
+@pytest.mark.parametrize("bundle", ["fundus_student", "oct_defn"])
+def test_saveimaged_writes_the_mask_upright_under_the_inputs_name(bundle, tmp_path):
+    if bundle == "oct_defn":
+        given, ending, read = tmp_path / "eye7.nii.gz", ".nii.gz", lambda path: nibabel.load(path).get_fdata()
+        voxels, affine = healthy_scan().scan.pixels.transpose(1, 0, 2), np.diag([0.007, 0.09, 0.014, 1])
+        nibabel.save(nibabel.Nifti1Image(voxels, affine), given)
+    else:
+        given, ending, read = save(tmp_path / "eye7.jpg", skimage.data.retina()[90:-90:3, ::3]), ".png", Image.open
+    saver = {"_target_": "SaveImaged", "keys": "pred", "output_dir": str(tmp_path / "saved"), "output_ext": ending}
+    (tmp_path / "save.json").write_text(json.dumps({"+postprocessing#transforms": [saver | {"output_dtype": "uint8"}]}))
+    run_job(bundle, "inference", "inference.json", tmp_path / "save.json", dataset_dir=given, output_dir=tmp_path / "o")
+    ours = np.asarray(read(tmp_path / "o" / rows_of(tmp_path / "o/results.csv")[0]["mask"]))
+    assert ours.any() and np.array_equal(read(tmp_path / "saved/eye7" / f"eye7_trans{ending}"), ours)
