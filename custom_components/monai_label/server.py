@@ -8,10 +8,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from custom_components.errors import UserError
-from custom_components.io.files import DICOM, PICTURES, VOLUMES
+from custom_components.io.files import DICOM, PICTURES, STATE_FOLDER, VOLUMES
+from custom_components.storage.owned_folder import OwnedFolder
 
 HOST = "127.0.0.1"
-_MAIN = "from custom_components.monai_label.app import RetinaApp  # noqa: F401\n"
+_APP, _APP_IN_FIRST_RELEASE = "custom_components.monai_label.app", "custom_components.label.app"
+_MAIN = "from {} import RetinaApp  # noqa: F401\n"
 
 
 def serve(study: Path, output_dir: Path | None = None, *, port: int = 8000, spacing_um: str | None = None) -> None:
@@ -60,14 +62,16 @@ def _check_port(port: int) -> None:
 
 
 def _write_main(app_dir: Path) -> None:
+    """MONAI Label loads the app from main.py. One that the user has edited is left as it is."""
     main = app_dir / "main.py"
-    # MONAI Label writes here too, so the folder must hold nothing of the user's.
-    if app_dir.exists() and not (app_dir.is_dir() and (_MAIN in _text(main) or not any(app_dir.iterdir()))):
+    text = main.read_text(errors="replace") if main.is_file() else ""
+    if _APP in text:
+        return
+    if _APP_IN_FIRST_RELEASE in text:
+        if text != _MAIN.format(_APP_IN_FIRST_RELEASE):
+            raise UserError(f"{main}: it was edited, so it is left to you to change {_APP_IN_FIRST_RELEASE} to {_APP}.")
+    # MONAI Label writes here too, so a new folder must hold nothing of the user's.
+    elif app_dir.exists() and (not app_dir.is_dir() or {path.name for path in app_dir.iterdir()} - {STATE_FOLDER}):
         raise UserError(f"{app_dir}: it holds other files; choose a new folder with -o.")
-    app_dir.mkdir(parents=True, exist_ok=True)
-    if not main.exists():
-        main.write_text(_MAIN)
-
-
-def _text(path: Path) -> str:
-    return path.read_text(errors="replace") if path.is_file() else ""
+    with OwnedFolder(app_dir, "label").locked() as folder, folder.writing() as staging:
+        (staging / main.name).write_text(_MAIN.format(_APP))

@@ -17,6 +17,20 @@ from custom_components.labels import Modality
 from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.workflows.bundles import bundles_folder, run_bundle
 
+KINDS: dict[Modality, str] = {"oct": "OCT scan", "fundus": "colour photograph"}
+
+
+def modality_of(image: Path) -> Modality:
+    """Colour pictures and DICOM photographs are `fundus`, and the rest `oct`."""
+    return "fundus" if is_photograph(image) else "oct"
+
+
+def study_cases(study: Path, modality: Modality, images: Iterable[Path], **stated: Any) -> list[Case]:
+    """Each image as the command line lists it: by its row in the study's manifest, if it has one."""
+    manifest = named(visible_files(study), "manifest.csv", "manifest.xlsx")
+    rows = {item["case"].path.resolve(): item["case"] for item in list_items(manifest, modality, **stated)}
+    return [rows.get(path.resolve()) or list_items(path, modality, **stated)[0]["case"] for path in images]
+
 
 @dataclass(frozen=True)
 class ServedBundle:
@@ -38,25 +52,19 @@ class ServedBundle:
     def weights(self) -> Path:
         return self.own_weights if self.own_weights.exists() else bundles_folder() / self.name / "models" / "model.pt"
 
-    def cases(self, images: Iterable[Path], **stated: Any) -> list[Case]:
-        """Each image as the command line lists it: by its row in the study's manifest, if it has one."""
-        manifest = named(visible_files(self.study), "manifest.csv", "manifest.xlsx")
-        rows = {item["case"].path.resolve(): item["case"] for item in list_items(manifest, self.modality, **stated)}
-        return [rows.get(path.resolve()) or list_items(path, self.modality, **stated)[0]["case"] for path in images]
-
     def fine_tune(self, labels: Mapping[Path, Path], stated: Mapping[str, Any], **options: Any) -> Path:
         """Train from the served weights in a new folder, which is returned, and serve the result.
 
         Args:
-            labels: Each image's label. Images of the other modality are left out.
+            labels: Each image's label.
             stated: `spacing_um`, `eye` and `order`, for images whose manifest row gives none.
             options: Those of the bundle's `train.json`.
         """
-        images = sorted(image for image in labels if is_photograph(image) == (self.modality == "fundus"))
-        if not images:
-            kind = "OCT scan" if self.modality == "oct" else "colour photograph"
-            raise UserError(f"{self.study}: no {kind} has a label yet; submit one, then train.")
-        rows = [_row(case, labels[image]) for image, case in zip(images, self.cases(images, **stated), strict=True)]
+        if not labels:
+            raise UserError(f"{self.study}: no {KINDS[self.modality]} has a label yet; submit one, then train.")
+        images = sorted(labels)
+        cases = study_cases(self.study, self.modality, images, **stated)
+        rows = [_row(case, labels[image]) for image, case in zip(images, cases, strict=True)]
         run = next(path for number in count(1) if not (path := self.folder / f"run_{number}").exists())
         write_table(rows, run / "manifest.csv")
         paths = {"dataset_dir": run / "manifest.csv", "output_dir": run, "weights": self.weights}

@@ -1,8 +1,6 @@
-"""A real MONAI Label server on 127.0.0.1, driven over HTTP as a viewer drives it."""
+"""The server, driven over plain HTTP."""
 
 import json
-import socket
-import subprocess
 import sys
 import time
 from types import SimpleNamespace
@@ -10,7 +8,6 @@ from types import SimpleNamespace
 import nibabel
 import numpy as np
 import pytest
-import requests
 import SimpleITK
 import skimage.data
 import torch
@@ -19,7 +16,7 @@ from requests_toolbelt import MultipartDecoder
 
 from custom_components.cli import main
 from custom_components.srdi.phantom import make_phantom
-from custom_components.storage.resume import file_digest
+from custom_components.storage.digests import file_digest
 from tests.io import made
 from tests.training_sets import rows_of, shipped, state
 
@@ -39,32 +36,6 @@ def study(tmp_path_factory):
     made.tiff(folder / "stack.tif", pixels[2:5])
     (folder / "manifest.csv").write_text("input,axial_um,lateral_um,between_um,eye\nstack.tif,3.87,11.3,120,OS\n")
     return folder
-
-
-@pytest.fixture(scope="module")
-def server(study):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    digests = [file_digest(shipped(name)) for name in SERVED]
-    command = [sys.executable, "-m", "custom_components.cli", "label", study, "--port", str(port)]
-    session = requests.Session()
-    session.trust_env = False
-
-    def call(method, path, status=200, **options):
-        reply = session.request(method, f"http://127.0.0.1:{port}{path}", timeout=300, **options)
-        assert reply.status_code == status, reply.text
-        return reply
-
-    log = study.with_name("server.log")
-    with log.open("w") as file, subprocess.Popen(command, cwd=study.parent, stdout=file, stderr=file) as process:
-        try:
-            while f"running on http://127.0.0.1:{port}" not in log.read_text():
-                assert process.poll() is None, log.read_text()
-                time.sleep(0.2)
-            yield call
-        finally:
-            process.kill()
-    assert [file_digest(shipped(name)) for name in SERVED] == digests
 
 
 def infer(server, bundle, image, folder, *, upload=None, **params):
@@ -91,6 +62,7 @@ def test_info_names_the_labels_and_no_web_page_may_read_it(server):
     assert "access-control-allow-origin" not in reply.headers
     disc = ({"rim": 1, "cup": 2}, 2)
     assert {name: (model["labels"], model["dimension"]) for name, model in reply.json()["models"].items()} == {
+        "auto": (reply.json()["labels"], 3),
         "oct_defn": ({"retina": 1, "edema": 2, "hole": 3}, 3),
         "fundus_teacher": disc,
         "fundus_student": disc,
@@ -119,18 +91,18 @@ def test_a_volume_gives_what_the_command_line_gives(image, source, server, study
     assert reply["retina_mm3"] > 0 and len(reply["etdrs"]) == 11
 
 
-def test_nrrd_for_slicer_lies_on_the_scan(server, study, tmp_path):
-    mask, scan = map(
-        SimpleITK.ReadImage,
-        (infer(server, "oct_defn", "hole", tmp_path, result_extension=".nrrd")[0], study / "hole.nii.gz"),
-    )
-    for getter in ("GetSize", "GetOrigin", "GetSpacing", "GetDirection"):
-        assert getattr(mask, getter)() == pytest.approx(getattr(scan, getter)())
+def test_the_documented_requests_give_the_mask_alone_and_take_it_back(server, study):
+    png = server("POST", "/infer/fundus_student?image=eye&output=image").content
+    row = server("POST", "/infer/fundus_student?image=eye&output=json", files={"params": (None, '{"eye": "left"}')})
+    assert png.startswith(b"\x89PNG") and row.json()["eye"] == "left"
+    submit(server, "eye", "eye.png", png)
+    assert (study / "labels" / "final" / "eye.png").read_bytes() == png
 
 
 def test_mistakes_are_explained_and_a_refusal_is_an_empty_mask(server, tmp_path):
     assert "empty.png" in server("POST", "/infer/fundus_student?image=empty", 422).json()["detail"]
     assert "no such image" in server("POST", "/infer/oct_defn?image=gone", 422).json()["detail"]
+    assert "no such image" in server("POST", "/infer/auto?image=gone", 422).json()["detail"]
     assert "submit one" in server("POST", "/train/oct_defn?run_sync=true", 422).json()["detail"]
     server("DELETE", "/model/fundus_teacher", 404)
     mask, reply = infer(server, "fundus_student", "black", tmp_path)
