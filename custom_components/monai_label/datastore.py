@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import shutil
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -43,6 +44,7 @@ class StudyStore(LocalDatastore):
     def __init__(self, study: str) -> None:
         self.study = Path(study)
         self._links: dict[str, Path] = {}
+        self._one_at_a_time = threading.Lock()  # batch inference saves its masks from several threads
         endings, auto_reload = settings.MONAI_LABEL_DATASTORE_FILE_EXT, settings.MONAI_LABEL_DATASTORE_AUTO_RELOAD
         read_only = settings.MONAI_LABEL_DATASTORE_READ_ONLY
         super().__init__(study, extensions=endings, auto_reload=auto_reload, read_only=read_only)
@@ -86,7 +88,7 @@ class StudyStore(LocalDatastore):
             return image_id
 
     def save_label(self, image_id: str, label_filename: str, label_tag: str, label_info: dict[str, Any]) -> str:
-        with as_refusal():
+        with as_refusal(), self._one_at_a_time:
             self._store(image_id, Path(label_filename), label_tag, label_info)
         return image_id
 
