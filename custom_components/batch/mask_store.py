@@ -30,10 +30,39 @@ class MaskStore:
         self.folder, self.journal = folder, folder.journal
         self.labels = {label for label in map(Path.resolve, labels) if label.is_relative_to(folder.path)}
         self._edited: dict[str, dict[str, str]] = defaultdict(dict)  # by identity: each name with its case
+        cases = {name: case for case in self.journal.cases_with("masks") for name in self._shown(case)}
+        present = {name: file_digest(folder.path / name) for name in cases if (folder.path / name).is_file()}
+        self._follow_renamed(cases, present)
         for case in self.journal.cases_with("masks"):
             for name, shown in self._shown(case).items():
-                if (folder.path / name).is_file() and not folder.is_ours(name):
+                if name in present and present[name] not in self._written(name):
                     self._edited[shown][name] = case
+
+    def _follow_renamed(self, cases: dict[str, str], present: dict[str, str]) -> None:
+        """A mask that took another's name, as when masks are swapped with their inputs, is still its own input's.
+
+        Args:
+            cases: The case of each name.
+            present: The digest of each file.
+        """
+        earlier = {name: self.journal.get(name, "edited") or self._written(name) for name in cases}
+        changed = [name for name in cases if present.get(name) not in earlier[name]]
+        left = {digest: name for name in changed for digest in earlier[name]}
+        origins = {name: left[present[name]] for name in changed if present.get(name) in left}
+        # What has replaced a renamed mask is no edit of it, and nothing says whose it is.
+        identities = {name: "" for name in origins.values() if name in present}
+        identities |= {name: self._shown(cases[origin])[origin] for name, origin in origins.items()}
+        unedited = [name for name, origin in origins.items() if present[name] in self._written(origin)]
+        for name, identity in identities.items():
+            self._assign(cases[name], {name: identity}, at_merge=True)
+        for name in unedited:
+            self.journal.set(name, "file", [present[name]], at_merge=True)
+        for name in changed:
+            is_edited = name in present and present[name] not in self._written(name)
+            self.journal.set(name, "edited", [present[name]] if is_edited else None, at_merge=True)
+
+    def _written(self, name: str) -> list[str]:
+        return self.journal.get(name, "file") or []
 
     def corrected(self, case: str, identity: str) -> Path | None:
         """The mask that a person made for this very input: the case's own before a copy's, and then the latest."""
@@ -67,9 +96,10 @@ class MaskStore:
         """Take a file that appears where this input's mask would be as a person's mask of it."""
         self._assign(case, {self._free_name(stem, ending): identity for ending in MASK_SUFFIXES})
 
-    def _assign(self, case: str, identities: dict[str, str]) -> None:
+    def _assign(self, case: str, identities: dict[str, str], *, at_merge: bool = False) -> None:
         """Record which input each of these names is for."""
-        self.journal.set(case, "masks", {name: {"input": to} for name, to in (self._shown(case) | identities).items()})
+        masks = {name: {"input": to} for name, to in (self._shown(case) | identities).items()}
+        self.journal.set(case, "masks", masks, at_merge=at_merge)
 
     def discard(self, case: str, *, but: str = "") -> None:
         """Remove the case's unedited masks, which would pass for current ones."""

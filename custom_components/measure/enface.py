@@ -35,10 +35,6 @@ class EnFace:
         """The A-scans whose thickness is known."""
         return self.labelled & ~self.cut & (self.tissue + self.hole > 0)
 
-    def padded(self, left: int, right: int) -> "EnFace":
-        """With that many empty, unlabelled A-scans on each side."""
-        return EnFace(**{name: np.pad(values, ((0, 0), (left, right))) for name, values in vars(self).items()})
-
 
 def project(mask: np.ndarray) -> EnFace:
     """Count the voxels in each A-scan of a (B-scan, depth, width) mask."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from custom_components.errors import UserError
-from custom_components.io.frame import find_frame
+from custom_components.io.frame import Frame, find_frame
 from custom_components.io.records import Scan
 from custom_components.measure.enface import EnFace, Scale, is_volume, project
 from custom_components.measure.etdrs import RADII_UM, measure_sectors, side_names
@@ -40,6 +40,7 @@ class ScanMeasurement:
     """What was measured in one scan.
 
     Attributes:
+        frame: The part of the pictures that was measured. `enface` and `calipers` lie in it.
         columns: Every one of `COLUMNS`. None is not measured.
         sectors: The ETDRS grid, a row for each sector and circle. Empty unless the scan is a volume with spacing.
         doubts: Reasons for a person to look at the result.
@@ -47,6 +48,7 @@ class ScanMeasurement:
         calipers: The lines drawn on B-scan `mld_bscan`, each two (column, row) points.
     """
 
+    frame: Frame
     enface: EnFace
     columns: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(COLUMNS))
     sectors: list[dict[str, Any]] = field(default_factory=list)
@@ -58,7 +60,7 @@ class ScanMeasurement:
 def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) -> ScanMeasurement:
     """Measure a (B-scan, depth, width) mask on its scan's grid.
 
-    Only the B-scans' own frame is measured. Places, given or returned, are in the whole picture.
+    Only the B-scans' own frame is measured. `centre` and `centre_column` count in the whole picture.
 
     Args:
         centre: (B-scan, column), counted from 0, on which to centre the grid in place of the hole or the fovea.
@@ -69,17 +71,14 @@ def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) 
     if mask.shape != scan.pixels.shape:
         raise UserError(f"the mask is {mask.shape} but its scan is {scan.pixels.shape}; give a mask on the scan's grid")
     frame = find_frame(scan.pixels)
-    top, left = frame.rows.start, frame.columns.start
+    left = frame.columns.start
     if centre is not None:
         _refuse_outside(centre, len(mask), frame.columns)
         centre = centre[0], centre[1] - left
     inside = frame.crop(mask)
-    result = _measure_bscans(inside, replace(scan, pixels=frame.crop(scan.pixels)), centre)
+    result = _measure_bscans(inside, replace(scan, pixels=frame.crop(scan.pixels)), frame, centre)
     if inside.shape != mask.shape and _count_tissue(inside) < _MIN_LABELLED * _count_tissue(mask):
         result.doubts += ("the mask labels the picture's border or localizer, which was left out of the measurements",)
-
-    result.enface = result.enface.padded(left, mask.shape[2] - frame.columns.stop)
-    result.calipers = {name: ends + (left, top) for name, ends in result.calipers.items()}
     if result.columns["centre_column"] is not None:
         result.columns["centre_column"] = round(result.columns["centre_column"] + left, 2)
     return result
@@ -97,7 +96,7 @@ def _count_tissue(mask: np.ndarray) -> int:
     return int(project(mask).tissue.sum())
 
 
-def _measure_bscans(mask: np.ndarray, scan: Scan, centre: Centre | None) -> ScanMeasurement:
+def _measure_bscans(mask: np.ndarray, scan: Scan, frame: Frame, centre: Centre | None) -> ScanMeasurement:
     refuse_impossible_field(scan)
     enface, scale, volume = project(mask), Scale.of(scan), is_volume(scan)
     lacking = bscans_lacking_retina(enface)
@@ -107,7 +106,7 @@ def _measure_bscans(mask: np.ndarray, scan: Scan, centre: Centre | None) -> Scan
         refuse_impossible_retina(enface, scale)
         doubts += spacing_doubts(scale)
     doubts += retina_doubts(enface, scale)
-    result = ScanMeasurement(enface, doubts=tuple(doubts), notes=_geometry_notes(scan, scale))
+    result = ScanMeasurement(frame, enface, doubts=tuple(doubts), notes=_geometry_notes(scan, scale))
     result.columns |= {"bscan_order": scan.order, "coverage": round(float(enface.covered.mean()), 3)}
     if not (enface.tissue.any() or enface.hole.any()):
         return result

@@ -18,7 +18,7 @@ def lay_out_map(measurement: ScanMeasurement, scale: Scale) -> dict[str, Any]:
     bscans, width = measurement.enface.retina.shape
     step = -scale.upwards * scale.between / 1000
     first_y = -measurement.columns["centre_bscan"] * step
-    left = -(measurement.columns["centre_column"] + 0.5) * scale.lateral / 1000
+    left = (measurement.frame.columns.start - measurement.columns["centre_column"] - 0.5) * scale.lateral / 1000
     top = min(first_y, first_y + (bscans - 1) * step) - abs(step) / 2
 
     rings = 3 if any(row["coverage"] for row in measurement.sectors[5:9]) else 2

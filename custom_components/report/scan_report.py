@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def write_scan_report(
         meshes: Whether to write GLB and STL files. The page has its own copy of the model.
         doubts: To show beside those of the scan and the measurement, such as the network's.
     """
+    scan, mask = replace(scan, pixels=measurement.frame.bscans(scan.pixels)), measurement.frame.crop(mask)
     scale = Scale.of(scan)
     model = None
     if scale and measurement.columns["retina_mm3"] is not None and (report or meshes):

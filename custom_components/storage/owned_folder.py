@@ -1,5 +1,6 @@
 """The one rule of writing: we delete or replace only a file that we wrote and that is unchanged since."""
 
+import errno
 import logging
 import os
 import shutil
@@ -12,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from custom_components.errors import UserError
-from custom_components.io.files import STATE_FOLDER, stem, suffix
+from custom_components.io.files import STATE_FOLDER, atomic_path, stem, suffix
 from custom_components.storage.digests import file_digest
 from custom_components.storage.journal import Journal
 
@@ -124,7 +125,7 @@ class OwnedFolder:
         # Recorded first, and with the digest being replaced: after a kill, either file is known as ours.
         self.journal.set(name, "file", [new, *replaced])
         path.parent.mkdir(parents=True, exist_ok=True)
-        staged.replace(path)
+        _move(staged, path)
         if replaced:
             self.journal.set(name, "file", [new])
 
@@ -143,7 +144,7 @@ class OwnedFolder:
         return Path(shutil.copy2(self.path / name, self._free_copy(name)))
 
     def _keep(self, name: str) -> None:
-        copy = (self.path / name).rename(self._free_copy(name))
+        _move(self.path / name, copy := self._free_copy(name))
         logger.warning("%s may have been edited, so it was kept as %s", self.path / name, copy)
 
     def _free_copy(self, name: str) -> Path:
@@ -154,3 +155,15 @@ class OwnedFolder:
 
     def _present_digest(self, name: str) -> str | None:
         return file_digest(self.path / name) if (self.path / name).is_file() else None
+
+
+def _move(source: Path, target: Path) -> None:
+    """The target appears whole, also where a subfolder is a link to another disk."""
+    try:
+        source.replace(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        with atomic_path(target) as temporary:
+            shutil.copy2(source, temporary)
+        source.unlink()

@@ -1,5 +1,6 @@
 """Whatever happens to a file, our own parsers give a scan or a one-line refusal, in bounded memory and time."""
 
+import gzip
 import re
 import signal
 import struct
@@ -118,3 +119,9 @@ def test_a_cut_nifti_costs_no_more_than_it_holds(tmp_path, name):
     with nibabel.openers.ImageOpener(tmp_path / name, "wb") as file:
         file.write(header.binaryblock + bytes(1000))
     assert not scans_in(tmp_path / name, (tmp_path / name).read_bytes())
+
+
+def test_a_nrrd_that_unpacks_to_more_than_its_header_says_is_refused_unread(tmp_path):
+    header = b"NRRD0004\ntype: uint8\ndimension: 3\nsizes: 10 12 3\nencoding: gzip\n\n"
+    assert scans_in(tmp_path / "a.nrrd", header + gzip.compress(STACK.tobytes()))
+    assert not scans_in(tmp_path / "a.nrrd", header + gzip.compress(bytes(int(2 * MAX_BYTES)), 1))

@@ -251,8 +251,6 @@ def test_a_border_moves_places_and_changes_no_size(centre):
     result = measure_scan(mask, scan, centre=centre and (4, 360))
     assert result.columns == clean.columns | {"centre_column": pytest.approx(clean.columns["centre_column"] + 300)}
     assert (result.sectors, result.doubts) == (clean.sectors, clean.doubts)
-    assert all(np.allclose(result.calipers[name], ends + (300, 20)) for name, ends in clean.calipers.items())
-    assert np.array_equal(result.enface.hole, (mask == HOLE).sum(axis=1))
     with pytest.raises(UserError, match="column from 300 to 429"):
         measure_scan(mask, scan, centre=(4, 60))
     mask[:, 50:100, :200] = RETINA

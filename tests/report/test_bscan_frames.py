@@ -3,11 +3,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from custom_components.io.records import Spacing
 from custom_components.labels import HOLE, RETINA
 from custom_components.measure.scan import measure_scan
 from custom_components.report.bscan_frames import BScans
 from custom_components.report.scan_report import write_scan_report
 from custom_components.srdi.phantom import make_phantom
+from tests.exports import bordered, spectralis_export
 
 
 def test_burned_in_text_beside_a_tilted_retina_leaves_no_trace():
@@ -42,3 +44,17 @@ def test_no_file_of_a_report_depends_on_burned_in_text(tmp_path):
         return {path.name: path.read_bytes() for path in folder.iterdir()}
 
     assert files("Surname") == files("Another")
+
+
+def test_an_export_has_the_report_of_its_bscans_alone(tmp_path):
+    phantom = make_phantom(shape=(9, 200, 260), spacing=Spacing(6, 14, 100))
+
+    def files(name, pixels, mask):
+        scan, folder = replace(phantom.scan, pixels=pixels), tmp_path / name
+        write_scan_report(scan, mask, measure_scan(mask, scan), folder, name="a", model_version="1", assets=tmp_path)
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    exported = files(
+        "export", spectralis_export(255 - phantom.scan.pixels), bordered(phantom.mask, 0, (0, 100), (200, 0))
+    )
+    assert "model.glb" in exported and exported == files("clean", phantom.scan.pixels, phantom.mask)

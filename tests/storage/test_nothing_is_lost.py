@@ -144,6 +144,40 @@ def test_a_correction_follows_its_picture_when_the_names_are_swapped(study):
         assert [row["vcdr"] for row in study.run().values()] == expected
 
 
+@pytest.mark.parametrize(
+    ("corrected", "measured", "expected"),
+    [(False, False, ["0.604", "0.4059"]), (True, True, ["0.604", "0.703"]), (True, False, ["0.604", "0.4059"])],
+)
+def test_masks_swapped_along_with_their_inputs_are_not_measured_for_the_other_eye(study, corrected, measured, expected):
+    study.run()
+    if corrected:
+        save(study.output / "masks/OD.png", mask_of(71))
+    if measured:
+        study.run()
+    for folder in (study.inputs, study.output / "masks"):
+        swap(folder / "OD.png", folder / "OS.png")
+    for _ in range(2):
+        rows = study.run()
+        assert [row["vcdr"] for row in rows.values()] == expected
+        assert rows["OD.png"]["mask_source"] == "model"
+    assert ("masks/OS.png was edited" in rows["OS.png"]["reason"]) == (corrected and not measured)
+
+
+def test_a_subfolder_may_be_a_link_to_another_disk(study, monkeypatch):
+    def on_one_disk(self, target, replace=Path.replace):
+        if (self.parent == study.output / "overlays") != (Path(target).parent == study.output / "overlays"):
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        return replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", on_one_disk)
+    study.run()
+    write(study.output / "overlays/OD.jpg")
+    study.train(80.0)
+    study.run()
+    assert {path.name for path in (study.output / "overlays").iterdir()} == {"OD.jpg", "OS.jpg"}
+    assert (study.output / "kept-copies/overlays/OD.jpg").read_text() == "mine"
+
+
 def test_a_mask_drawn_for_a_refused_picture_is_measured(study):
     paint(study.inputs / "OD.png", 0)
     assert study.run()["OD.png"]["status"] == "failed"

@@ -10,7 +10,7 @@ import numpy as np
 
 from custom_components.errors import UserError
 from custom_components.io.files import reading, suffix
-from custom_components.io.formats.volumes import Volume, nrrd_volume, read_volume
+from custom_components.io.formats.volumes import Volume, nrrd_volume, nrrd_voxels, read_volume
 from custom_components.io.limits import check_volume_size
 from custom_components.labels import BACKGROUND, CLASS_NAMES, CUP, EDEMA, HOLE, IGNORE, RETINA, RIM, Modality
 
@@ -48,8 +48,7 @@ def read_label_volume(path: Path, modality: Modality, *, by_name: bool = True) -
         header = nrrd.read_header(str(path))
         if "Segment0_Name" not in header:
             return read_volume(path)
-        check_volume_size(path, header["sizes"])
-        layers, header = _layers(nrrd.read(str(path))[0], header)
+        layers, header = _layers(nrrd_voxels(path), header)
         painted = [s for s in _segments(header, len(layers)) if (layers[s.layer] == s.value).any()]
         values = _classes(path, painted, modality) if by_name else [segment.value for segment in painted]
         merged = np.zeros(layers.shape[1:], np.min_scalar_type(max(values, default=0)))

@@ -1,5 +1,7 @@
 """NIfTI, NRRD and MetaImage files as arrays in their own axis order, fastest axis first."""
 
+import bz2
+import gzip
 import math
 import zlib
 from collections.abc import Mapping
@@ -17,6 +19,8 @@ from custom_components.io.records import Grid
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_PER_UNIT = {"mm": 1.0, "micron": 1e-3, "meter": 1e3}
 _NRRD_UNITS = {"mm": "mm", "um": "micron", "µm": "micron", "micron": "micron", "microns": "micron", "m": "meter"}
+_NRRD_PACKINGS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
+_WIDEST_VOXEL = 8  # bytes
 _META_TYPES = {
     "MET_UCHAR": "u1",
     "MET_CHAR": "i1",
@@ -116,7 +120,25 @@ def _read_nrrd(path: Path) -> Volume:
 
     header = nrrd.read_header(str(path))
     _three_axes(path, tuple(map(int, header["sizes"])))  # before the voxels are read
-    return nrrd_volume(path, nrrd.read(str(path))[0], header)
+    return nrrd_volume(path, nrrd_voxels(path), header)
+
+
+def nrrd_voxels(path: Path) -> np.ndarray:
+    """pynrrd unpacks all that a file holds before it compares that with the header, so the length is checked first."""
+    import nrrd
+
+    with path.open("rb") as file:
+        header = nrrd.read_header(file)
+        start = file.tell() if data_file(path) == path else 0
+    check_volume_size(path, header["sizes"])
+    if unpack := _NRRD_PACKINGS.get(header["encoding"]):
+        with data_file(path).open("rb") as file:
+            file.seek(start)
+            unpacked = unpack(file)
+            unpacked.seek(_WIDEST_VOXEL * math.prod(map(int, header["sizes"])))
+            if unpacked.read(1):
+                raise ValueError("it holds more voxels than its header says")
+    return nrrd.read(str(path))[0]
 
 
 def nrrd_volume(path: Path, voxels: np.ndarray, header: Mapping[str, Any]) -> Volume:
