@@ -49,6 +49,7 @@ class MaskStore:
         changed = [name for name in cases if present.get(name) not in earlier[name]]
         left = {digest: name for name in changed for digest in earlier[name]}
         origins = {name: left[present[name]] for name in changed if present.get(name) in left}
+        origins = {name: origin for name, origin in origins.items() if not self._is_handed_over(cases, origin, name)}
         # What has replaced a renamed mask is no edit of it, and nothing says whose it is.
         identities = {name: "" for name in origins.values() if name in present}
         identities |= {name: self._shown(cases[origin])[origin] for name, origin in origins.items()}
@@ -60,6 +61,11 @@ class MaskStore:
         for name in changed:
             is_edited = name in present and present[name] not in self._written(name)
             self.journal.set(name, "edited", [present[name]] if is_edited else None, at_merge=True)
+
+    def _is_handed_over(self, cases: dict[str, str], origin: str, name: str) -> bool:
+        """Moving NAME over NAME~2, the mask that was measured in its place, says that it is for this input."""
+        result = self.journal.get(cases[name], "result")
+        return cases[origin] == cases[name] and bool(result) and result["row"]["mask"] == name
 
     def _written(self, name: str) -> list[str]:
         return self.journal.get(name, "file") or []

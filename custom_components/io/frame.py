@@ -8,9 +8,13 @@ import numpy as np
 _PLAIN = 2  # grey levels by which a plain line may vary
 _JPEG_BLOCK = 8  # lines, over which a border ripples beside the picture
 _MIN_SIDE = 32  # anything smaller is no B-scan
+_MIN_GREYS = 8  # fewer make a drawing or a mask, in which every area is plain
 _SEAM = 3  # pixels by which a rescaled localizer may miss being square
 _SEAM_OVER_USUAL_STEP = 6
 _ROW_EDGE, _COLUMN_EDGE = 0.5, 0.2  # the share of a line that makes an edge: in a column, only the retina may show
+
+_LIGHT_GROUND = 145  # lighter than a bright retina
+_TISSUE_GREYS = (70, 250)  # between ground and a white margin
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,17 @@ def find_frame(pixels: np.ndarray) -> Frame:
     """The one frame that uint8 (B-scan, depth, width) pictures share."""
     _, depth, width = pixels.shape
     some = pixels[:: max(1, len(pixels) // 7)]
+    if np.count_nonzero(np.bincount(some[:, ::2, ::2].ravel())) < _MIN_GREYS:
+        return Frame((depth, width), slice(0, depth), slice(0, width))
     rows, columns = _inside_borders(pixels, slice(0, depth), slice(0, width))
     if side := _localizer_side(some[:, rows, columns].mean(axis=0).astype(np.uint8)):
         beside = slice(rows.start, min(rows.start + side, rows.stop)), slice(columns.start + side, columns.stop)
         rows, columns = _inside_borders(pixels, *beside)
-    return Frame((depth, width), rows, columns, _is_inverted(some[:, rows, columns]))
+    inverted = _is_inverted(some[:, rows, columns])
+    is_on_dark = not (side or inverted) and np.median(some[:, 0]) < _TISSUE_GREYS[0]
+    if is_on_dark and _ends_in_tissue(some[:, rows, columns]):
+        rows = slice(0, depth)
+    return Frame((depth, width), rows, columns, inverted)
 
 
 def _inside_borders(pixels: np.ndarray, rows: slice, columns: slice) -> tuple[slice, slice]:
@@ -66,6 +76,13 @@ def _inside_borders(pixels: np.ndarray, rows: slice, columns: slice) -> tuple[sl
             rows = lower
         else:
             return rows, columns
+
+
+def _ends_in_tissue(pixels: np.ndarray) -> bool:
+    """A B-scan has ground above and below. Where the retina was flattened or cut out, that ground is plain too."""
+    darkest, lightest = _TISSUE_GREYS
+    ends = pixels[:, :_JPEG_BLOCK], pixels[:, -_JPEG_BLOCK:]
+    return any(((darkest < end) & (end < lightest)).mean() > _ROW_EDGE for end in ends)
 
 
 def _peeled(span: slice, lines: np.ndarray, edge_share: float) -> slice:
@@ -109,7 +126,7 @@ def _localizer_side(picture: np.ndarray) -> int:
         return side
     last_row, bar = picture[side - _SEAM - 1, :side], picture[side + _SEAM :]
     ground = np.median(bar)
-    is_bar = np.median(np.abs(bar - ground)) <= _PLAIN and np.median(np.abs(last_row - ground)) > 4 * _PLAIN
+    is_bar = np.median(np.abs(bar - ground)) <= _PLAIN and np.quantile(np.abs(last_row - ground), 0.75) > 4 * _PLAIN
     return side if is_bar else 0
 
 
@@ -120,4 +137,4 @@ def _is_inverted(pixels: np.ndarray) -> bool:
     if not greys.size:
         return False
     darkest, median, lightest = np.percentile(greys, (1, 50, 99))
-    return bool(median > 128 and median - darkest > lightest - median)
+    return bool(median > _LIGHT_GROUND and median - darkest > lightest - median)

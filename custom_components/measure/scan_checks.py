@@ -20,6 +20,7 @@ _DEEPEST_UM = 15_000
 _SQUARE_PIXELS = 1.1  # an export at 1:1 has equal spacings, give or take rounding
 _SHRED = 0.5  # of the median thickness
 _MOST_LOST = 0.25  # of a B-scan's A-scans: the optic disc and a registration's margins take less
+_SLIGHT_BSCANS, _SLIGHT_SHARE = 0.5, 0.01  # a loss under both is one wide margin, and leaves the totals usable
 _POSSIBLE_THICKNESS_UM = (70, 750)
 _USUAL_THICKNESS_UM = (150, 550)
 _USUAL_HOLE_UM = {"mld_um": (30, 1500), "height_um": (150, 900)}
@@ -71,7 +72,8 @@ def bscans_lacking_retina(enface: EnFace) -> np.ndarray:
     # In a dim B-scan the network draws shreds of retina, which must not pass for the whole of it.
     lost = enface.labelled & (filled < _SHRED * np.median(filled[filled > 0]))
     lost_share = lost.sum(axis=1) / np.maximum(enface.labelled.sum(axis=1), 1)
-    return lost_share > lost_share[filled.any(axis=1)].min() + _MOST_LOST
+    lacking = lost_share > lost_share[filled.any(axis=1)].min() + _MOST_LOST
+    return lacking & (lost_share[lacking].sum() > min(_SLIGHT_BSCANS, _SLIGHT_SHARE * len(lacking)))
 
 
 def lacking_doubt(lacking: np.ndarray) -> str:

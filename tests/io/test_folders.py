@@ -62,8 +62,20 @@ def test_a_gap_is_reported(tmp_path, numbers, missing):
         made.scan_of(made.folder_of(tmp_path, STACK, numbers))
 
 
+def of_one_device(count):
+    """Different eyes whose retinas lie at about one depth, so that any two correlate at about 0.6."""
+    random = np.random.default_rng(0)
+    common, *own = random.normal(0, 20, (count + 1, 16, 8)).repeat(4, axis=1).repeat(4, axis=2)
+    return (100 + 1.3 * common + own).clip(0, 255).astype(np.uint8)
+
+
 @pytest.mark.parametrize(
-    ("stack", "numbers", "doubt"), [(STACK, range(0, 60, 5), "steps of 5"), (unrelated(12), None, "not look alike")]
+    ("stack", "numbers", "doubt"),
+    [
+        (STACK, range(0, 60, 5), "steps of 5"),
+        (unrelated(12), None, "not look alike"),
+        (of_one_device(12), None, "not look alike"),
+    ],
 )
 def test_an_open_case_is_flagged(tmp_path, stack, numbers, doubt):
     assert doubt in made.scan_of(made.folder_of(tmp_path, stack, numbers)).doubts[0]

@@ -67,3 +67,21 @@ def test_which_way_is_up_is_read_in_the_frame():
     clean = phantom().scan.pixels
     assert not is_upside_down(spectralis_export(255 - clean))
     assert is_upside_down(spectralis_export(255 - clean[:, ::-1]))
+
+
+def test_the_plain_ground_of_a_flattened_and_cut_out_retina_is_no_border():
+    cut_out = np.pad(np.random.default_rng(0).integers(90, 180, (2, 80, 420), np.uint8), ((0, 0), (120, 100), (0, 0)))
+    assert edges(cut_out) == (0, 300, 0, 420)
+
+
+def test_a_drawn_scan_is_taken_whole():
+    drawn = np.full((2, 160, 200), 20, np.uint8)
+    drawn[:, 50:130] = 150
+    drawn[:, 50:120, 71:110] = 20
+    assert edges(drawn) == (0, 160, 0, 200) and not find_frame(drawn).inverted
+
+
+def test_a_wide_field_localizer_has_black_corners():
+    pixels = spectralis_export(phantom().scan.pixels)
+    pixels[:, :300, :300] *= np.hypot(*np.indices((300, 300)) - 150) < 160
+    assert edges(pixels) == pytest.approx((0, 300, 300, 720), abs=1)

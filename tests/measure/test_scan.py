@@ -234,6 +234,14 @@ def test_an_optic_disc_is_no_blink():
     assert measure_scan(mask, healthy().scan).columns["retina_mm3"] is not None
 
 
+@pytest.mark.parametrize(("columns", "has_total"), [(55, True), (110, False)])
+def test_one_wide_margin_leaves_the_totals_and_one_blink_does_not(columns, has_total):
+    mask = healthy().mask.copy()
+    mask[0, :, :columns] = 0
+    result = measure_scan(mask, healthy().scan)
+    assert (result.columns["retina_mm3"] is not None) == (not result.doubts) == has_total
+
+
 @pytest.mark.parametrize("spacing", [Spacing(8, 5.4, 120), Spacing(8, 120, 40)])
 def test_swapped_spacings_are_reviewed(spacing):
     assert "swapped" in measure_scan(healthy().mask, replace(healthy().scan, spacing=spacing)).doubts[0]

@@ -163,6 +163,13 @@ def test_masks_swapped_along_with_their_inputs_are_not_measured_for_the_other_ey
     assert ("masks/OS.png was edited" in rows["OS.png"]["reason"]) == (corrected and not measured)
 
 
+def test_a_correction_moved_over_the_mask_of_a_changed_input_is_measured(study):
+    mine = save(study.output / study.run()["OD.png"]["mask"], mask_of(71))
+    paint(study.inputs / "OD.png", 43)
+    mine.replace(study.output / study.run()["OD.png"]["mask"])
+    assert study.run()["OD.png"]["vcdr"] == "0.703"
+
+
 def test_a_subfolder_may_be_a_link_to_another_disk(study, monkeypatch):
     def on_one_disk(self, target, replace=Path.replace):
         if (self.parent == study.output / "overlays") != (Path(target).parent == study.output / "overlays"):

@@ -19,7 +19,9 @@ from custom_components.io.records import Scan
 IN_COLOUR = "the picture is in colour, so it may be a photograph or a false-colour export and not a grey B-scan"
 _MIN_SERIES = 10  # among fewer, B-scans of different eyes too often look alike by chance
 _NUMBERS_CASES = re.compile(r"(patient|subject|participant|case|visit)[\W_]*$")
-_ALIKE = 0.55  # neighbours in real volumes correlate at about 0.8, B-scans of different eyes at 0.3 to 0.4
+# Neighbours correlate at about 0.8 in dense volumes and 0.6 in sparse ones; B-scans of different eyes reach 0.7.
+_ALIKE, _SURELY_ALIKE = 0.55, 0.7
+_ALIKE_BEYOND_MEAN = 0.2
 _LOOSE_FIX = "if they are separate B-scans, list them in a manifest"
 
 
@@ -138,8 +140,11 @@ def _some_neighbours(count: int) -> range:
 
 
 def _alike(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> bool:
-    correlations = []
-    for pair in pairs:
-        a, b = (cv2.resize(picture, (32, 64), interpolation=cv2.INTER_AREA) for picture in pair)
-        correlations.append(cv2.matchTemplate(a, b, cv2.TM_CCOEFF_NORMED).item())
-    return bool(np.median(correlations) >= _ALIKE)
+    """Any two B-scans of one device are somewhat alike. Neighbours also depart from the mean B-scan in the same way."""
+    small = np.array([[cv2.resize(each, (32, 64), interpolation=cv2.INTER_AREA) for each in pair] for pair in pairs])
+    whole, beyond_mean = _correlation(small), _correlation(small - small.mean(axis=(0, 1)))
+    return whole >= _SURELY_ALIKE or (whole >= _ALIKE and beyond_mean >= _ALIKE_BEYOND_MEAN)
+
+
+def _correlation(pairs: np.ndarray) -> float:
+    return float(np.median([cv2.matchTemplate(a, b, cv2.TM_CCOEFF_NORMED) for a, b in pairs.astype(np.float32)]))
