@@ -8,12 +8,12 @@ import nrrd
 import numpy as np
 
 from custom_components.errors import UserError
+from custom_components.io.annotations.segments import read_label_volume
+from custom_components.io.annotations.stored_values import whole_numbers
 from custom_components.io.files import VOLUMES, reading, suffix
-from custom_components.io.label_files import whole_numbers
 from custom_components.io.masks import write_photograph_mask, write_scan_mask
 from custom_components.io.records import Case, Scan
 from custom_components.io.scans import read_scan
-from custom_components.io.segments import read_label_volume
 from custom_components.labels import CLASS_NAMES, Modality
 from custom_components.monai_label.study import KINDS, modality_of, study_cases
 from custom_components.monai_label.viewer import mask_from_viewer

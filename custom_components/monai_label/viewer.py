@@ -11,11 +11,11 @@ from nibabel import orientations
 
 from custom_components.errors import UserError
 from custom_components.io.files import PICTURES, VOLUMES, reading, stem, suffix
+from custom_components.io.formats.pictures import open_picture, orientation_of, upright
+from custom_components.io.formats.volumes import Volume
 from custom_components.io.limits import size_text
 from custom_components.io.masks import on_file_grid
-from custom_components.io.pictures import open_picture, orientation_of, upright
 from custom_components.io.records import Scan
-from custom_components.io.volumes import Volume
 
 _UNDOING_TURN = {6: 8, 8: 6}  # every other EXIF orientation undoes itself
 _FINEST_DOT_MM = 0.02  # over 1200 dpi, and still far coarser than OCT samples depth

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from custom_components.errors import UserError
 from custom_components.io.formats.stacks import IN_COLOUR
+from custom_components.io.formats.unread import unread_problem
 from custom_components.io.listing.cases import list_cases
 from custom_components.io.listing.names import place_of
 from custom_components.io.masks import read_photograph_label, read_scan_label
@@ -58,7 +60,7 @@ def _checked_cases(sources: Any, modality: Modality) -> list[Case]:
     """The labelled cases of `sources`, each once, or a UserError that names the faulty ones."""
     if not sources:
         raise UserError("No labelled data; give --dataset_dir a manifest, or a folder with images/ and labels/.")
-    listed = list_cases(sources, modality)
+    listed = [case for case in list_cases(sources, modality) if not _is_stray(case, modality)]
     cases = list({(c.path.resolve(), c.series, c.files, c.label and c.label.resolve()): c for c in listed}.values())
     if not cases:
         raise UserError(f"{sources}: no {modality} images were found; check the path.")
@@ -69,6 +71,11 @@ def _checked_cases(sources: Any, modality: Modality) -> list[Case]:
             f"{len(faults)} of {len(cases)} cases cannot be trained on: {' | '.join(faults[:FAULTS_NAMED])}"
         )
     return cases
+
+
+def _is_stray(case: Case, modality: Modality) -> bool:
+    """A video or the like that merely lies in the folder."""
+    return not case.label and Path(case.source).is_dir() and bool(unread_problem(case.path, modality))
 
 
 def split_cases(cases: Sequence[Case], fraction: float, *, pseudo: bool = False) -> Split:

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import math
+import re
 
 import nibabel
 import numpy as np
@@ -170,3 +172,22 @@ def test_saveimaged_writes_the_mask_upright_under_the_inputs_name(bundle, tmp_pa
     run_job(bundle, "inference", "inference.json", tmp_path / "save.json", dataset_dir=given, output_dir=tmp_path / "o")
     ours = np.asarray(read(tmp_path / "o" / rows_of(tmp_path / "o/results.csv")[0]["mask"]))
     assert ours.any() and np.array_equal(read(tmp_path / "saved/eye7" / f"eye7_trans{ending}"), ours)
+
+
+def manual():
+    return (bundles_folder().parent / "docs/training.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_the_manuals_overlays_train(number, trained):
+    overlay = json.loads(re.findall(r"```json\n(.*?)```", manual(), re.DOTALL)[number])
+    after = state(trained("fundus_teacher", overlay, gentle_share=0) / "checkpoint.pt")
+    assert len(after["history"]) == 2 and math.isfinite(after["history"][-1]["loss"])
+
+
+def test_the_manual_gives_the_real_defaults():
+    rows = [line.replace("`", "").split("|")[1:6] for line in manual().splitlines() if line.startswith("| `--")]
+    configs = [ConfigParser.load_config_file(bundles_folder() / bundle / "configs/train.json") for bundle in BUNDLES]
+    stated = {name.strip("- "): [cell.strip() for cell in cells] for name, *cells in rows}
+    del stated["steps_per_epoch"]  # a formula
+    assert len(stated) > 10 and stated == {name: [str(config.get(name, "")) for config in configs] for name in stated}

@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 
 from custom_components.cli import main
 from custom_components.errors import UserError
-from custom_components.io.cases import list_cases
+from custom_components.io.listing.cases import list_cases
 from custom_components.io.masks import read_photograph_label, read_scan_label
 from custom_components.io.photographs import read_photograph
 from custom_components.io.scans import read_scan

@@ -44,6 +44,12 @@ def test_a_decathlon_lists_own_validation_is_kept(tmp_path):
     assert [item["case"].path.name for item in split.validation] == ["0.png", "1.png"]
 
 
+def test_a_video_beside_the_set_is_no_case_of_it(tmp_path):
+    (photograph_set(tmp_path) / "clip.avi").write_bytes(b"RIFF")
+    split = labelled_data(sources=tmp_path, modality="fundus", validation_fraction=0.1)
+    assert len(split.train + split.validation) == 4
+
+
 def test_faulty_labels_are_named_together(tmp_path):
     photograph_set(tmp_path)
     Image.fromarray(np.ones((210, 140), np.uint8)).save(tmp_path / "labels/1.png")
