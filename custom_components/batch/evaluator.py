@@ -14,6 +14,8 @@ import torch
 from ignite.engine import Engine
 from monai.data import Dataset
 from monai.engines import Evaluator, IterationEvents
+from monai.handlers import CheckpointLoader
+from monai.transforms import Compose
 from tqdm import tqdm
 
 from custom_components.batch.results import Results, Task
@@ -22,6 +24,7 @@ from custom_components.networks.runtime import run_inferer
 from custom_components.process import own_cores
 from custom_components.storage.digests import digest
 from custom_components.storage.recipe import settings
+from custom_components.workflows.handlers import handlers_of
 from custom_components.workflows.ranks import join_ranks
 
 Item = dict[str, Any]
@@ -36,12 +39,13 @@ logger = logging.getLogger(__name__)
 
 
 class BatchEvaluator(Evaluator):
-    """Runs the unfinished items of `dataset` through the network, `postprocessing` and `results`.
+    """Runs the unfinished items of `dataset` through the network, `postprocessing`, `measuring` and `results`.
 
     Args:
         dataset: Its items have a `case`, and gain an `image` from its transform.
         network: None where the data set's transform supplies `pred`.
-        inferer: Its answer for each item goes in `output`, for `postprocessing` to turn into `pred` and a `result`.
+        inferer: Its answer for each item goes in `output`, for `postprocessing` to turn into `pred`.
+        measuring: Adds the `result`. It comes last, so that whatever is appended to `postprocessing` counts.
         corrections: Takes the place of the network and `postprocessing` for a mask that was corrected in place.
         threads: How many read, and how many more measure and write. 0 chooses from the cores.
     """
@@ -51,8 +55,9 @@ class BatchEvaluator(Evaluator):
         *,
         device: torch.device | str,
         dataset: Dataset,
-        postprocessing: Step,
+        measuring: Step,
         results: Results,
+        postprocessing: Step | None = None,
         network: torch.nn.Module | None = None,
         inferer: Any = None,
         corrections: Step | None = None,
@@ -62,19 +67,23 @@ class BatchEvaluator(Evaluator):
     ) -> None:
         super().__init__(device, val_data_loader=[], val_handlers=val_handlers, decollate=False)
         self.dataset, self.network, self.inferer, self.results = dataset, network, inferer, results
-        self.postprocessing, self.corrections = postprocessing, corrections or postprocessing
+        self.postprocessing, self.corrections = postprocessing or Compose(), corrections or Compose()
+        self.measuring = measuring
         self.batch_size = checked_count("batch_size", batch_size)
         self.threads = checked_count("threads", threads, least=0) or min(max(own_cores() // 2, 1), _MOST_THREADS)
 
     def process(self, item: Item) -> Item:
         """One item through the same steps, with nothing written and any error raised."""
         loaded: Any = self.dataset.transform(item)
-        return self.postprocessing(self._infer([loaded])[0])
+        return self._finish(self._infer([loaded])[0])
 
     def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         cases = [item["case"] for item in self.dataset.data]
         if not cases:
             raise UserError("No inputs were named; give a file, a folder or a CSV manifest as --dataset_dir.")
+        for loader in handlers_of(self, CheckpointLoader):  # now, since the weights decide what is stale
+            loader(self)
+            self.results.weights = loader.load_path
         with join_ranks() as ranks, self.results.open(cases, ranks, self._method()) as tasks:
             if not tasks:
                 return
@@ -91,7 +100,7 @@ class BatchEvaluator(Evaluator):
 
     def _method(self) -> str:
         """Taken from the components as they are now, so that no way of changing one can leave a stale result."""
-        parts = [self.dataset, self.network, self.inferer, self.postprocessing, self.corrections]
+        parts = [self.dataset, self.network, self.inferer, self.postprocessing, self.corrections, self.measuring]
         weights = hashlib.sha256()
         for parameter in self.network.parameters() if self.network else ():
             weights.update(parameter.detach().float().cpu().numpy().tobytes())
@@ -140,11 +149,15 @@ class BatchEvaluator(Evaluator):
             outputs = run_inferer(self.inferer, [item["image"] for item in items], self.network)
         return [item | {"output": output} for item, output in zip(items, outputs, strict=True)]
 
+    def _finish(self, item: Item) -> Item:
+        masked: Any = (self.corrections if item.get("corrected") else self.postprocessing)(item)
+        return self.measuring(masked)
+
     def _save(self, task: Task, item: Item | Exception) -> None:
         try:
             if isinstance(item, Exception):
                 raise item
-            self.results.save(task, (self.corrections if task.corrected else self.postprocessing)(item))
+            self.results.save(task, self._finish(item))
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _DISK_FAULTS:
                 raise

@@ -11,6 +11,7 @@ from monai.inferers import Inferer
 
 from custom_components.errors import UserError
 from custom_components.networks.runtime import run_network
+from custom_components.transforms.base import pixels_of
 from custom_components.transforms.disc_view import DiscView
 from custom_components.transforms.views import ZOOM_DIAMETERS, Box, field_box, standardise, view
 
@@ -46,8 +47,8 @@ class LookThenZoom(Inferer):
         self.look_size, self.zoom_size, self.views = look_size, zoom_size, views
 
     def __call__(self, inputs: Sequence[torch.Tensor], network: Any, *args: Any, **kwargs: Any) -> list[DiscView]:  # type: ignore[override]
-        """One DiscView for each uint8 (3, rows, columns) picture."""
-        pictures = [np.ascontiguousarray(picture.cpu().numpy().transpose(1, 2, 0), np.uint8) for picture in inputs]
+        """One DiscView for each (3, rows, columns) picture."""
+        pictures = [pixels_of(picture.cpu()) for picture in inputs]
         searches = [self._search(picture) for picture in pictures]
         waiting = {index: next(search) for index, search in enumerate(searches)}
         found = {}

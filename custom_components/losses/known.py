@@ -33,6 +33,11 @@ class KnownVoxels(nn.Module):
         label = label.long()
         if isinstance(self.loss, nn.CrossEntropyLoss):
             label = label[:, 0]
-        elif not getattr(getattr(self.loss, "dice", self.loss), "to_onehot_y", True):  # MONAI's that ask for one-hot
+        elif self._needs_one_hot():
             label = torch.zeros_like(logits).scatter_(1, label, 1)
         return self.loss(logits, label).mean()
+
+    def _needs_one_hot(self) -> bool:
+        """MONAI's compound losses convert the label either themselves or in their parts."""
+        converts = [part.to_onehot_y for part in self.modules() if hasattr(part, "to_onehot_y")]
+        return not any(converts) if converts else isinstance(self.loss, nn.BCEWithLogitsLoss)

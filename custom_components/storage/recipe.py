@@ -47,13 +47,13 @@ class Recipe:
 
 
 def settings(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """An object's class and all that it holds, as plain values. Of a network's parameters, only the shapes."""
+    """An object's class and all that it holds, as plain values. Of a network's parameters, not the values."""
     if value is None or isinstance(value, bool | int | float | str | Path):
         return value
     if isinstance(value, _NO_SETTINGS) or id(value) in within:
         return type(value).__name__
     if isinstance(value, torch.nn.Parameter):
-        return list(value.shape)
+        return [*value.shape, value.requires_grad]
     if isinstance(value, torch.Tensor | np.ndarray):
         return digest([value.tolist()])
     if isinstance(value, type | ModuleType):
@@ -69,7 +69,7 @@ def _contents(value: Any) -> list[Any]:
     if isinstance(value, Dataset):
         return [value.transform]  # its items count by their files
     if isinstance(value, torch.optim.Optimizer):
-        return [value.defaults]
+        return [group | {"lr": group.get("initial_lr", group["lr"])} for group in value.param_groups]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, MethodType):

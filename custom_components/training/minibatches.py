@@ -136,6 +136,7 @@ def training_loader(
     if num_workers is None:
         num_workers = 0 if torch.device(device).type == "cpu" else _affordable_workers(minibatches.dataset)
     order: dict[str, Any] = {"batch_size": None, "sampler": Steps(checked_count("steps_per_epoch", steps))}
+    order["generator"] = torch.Generator()  # else each pass takes a number from the network's
     if checked_count("num_workers", num_workers, least=0):
         start = "fork" if _FORKS else "spawn"
         return WorkerLoader(

@@ -54,7 +54,7 @@ class PseudoLabeller:
     Args:
         teacher: One weights file for `network`, or several, which vote.
         inferer: Holds the test-time augmentation.
-        postprocessing: Leaves a `mask` and the verdict in `result`. Only `ok` labels are kept.
+        measuring: Leaves a `mask` and the verdict in `result`. Only `ok` labels are kept.
         labelled: Nobody whom it holds out is taken from a pool.
     """
 
@@ -67,6 +67,7 @@ class PseudoLabeller:
         preprocessing: Step,
         inferer: Inferer,
         postprocessing: Step,
+        measuring: Step,
         writer: Writer,
         labelled: Split,
         validation_fraction: float,
@@ -75,7 +76,7 @@ class PseudoLabeller:
         self.teachers = [Path(path) for path in ([teacher] if isinstance(teacher, str | Path) else teacher or [])]
         self.network, self.device, self.writer, self.output_dir = network, device, writer, Path(output_dir)
         self.preprocessing, self.inferer, self.postprocessing = preprocessing, inferer, postprocessing
-        self.labelled, self.validation_fraction = labelled, validation_fraction
+        self.measuring, self.labelled, self.validation_fraction = measuring, labelled, validation_fraction
 
     def label(self, sources: Any, name: str, **marks: Any) -> Split:
         """The kept cases of `sources`. Each item carries the `marks`, for the postprocessing to read."""
@@ -107,6 +108,7 @@ class PseudoLabeller:
                     network=to_device(Ensemble(members), self.device),
                     inferer=self.inferer,
                     postprocessing=self.postprocessing,
+                    measuring=self.measuring,
                     results=Results(folder, self.writer, job="labelling"),
                 )
                 with suppress(UnreadInputs):
@@ -126,7 +128,7 @@ class PseudoLabeller:
             "teacher": resume.fingerprint(tuple(self.teachers)).bytes_alone,
             "pool": digest(resume.fingerprint(files).content for files in inputs),
         }
-        recipe = Recipe(facts, {"labeller": [self.preprocessing, self.inferer, self.postprocessing]})
+        recipe = Recipe(facts, {"labeller": [self.preprocessing, self.inferer, self.postprocessing, self.measuring]})
         with OwnedFolder(folder, "labels").locked() as owned:
             owned.claim([LABELS], from_first_release=(folder / "journal.jsonl").exists())
             if differing := recipe.differences(owned.journal.get("", "recipe") or recipe.saved()):

@@ -19,8 +19,10 @@ from custom_components.storage.digests import digest, file_digest
 from custom_components.storage.owned_folder import OwnedFolder
 from custom_components.storage.recipe import Recipe
 from custom_components.training.history import numbers_in, write_curves
-from custom_components.training.schedule import resume_schedules, schedule_states, schedulers
+from custom_components.training.schedule import can_stretch, resume_schedules, schedulers
+from custom_components.training.stepping import ClipGradient
 from custom_components.transforms.base import Item, case_of
+from custom_components.workflows.handlers import handlers_of
 
 CHECKPOINT_FORMAT = 2  # format 1 lacks `best`, `schedules`, `parts` and `code`
 FILES = WEIGHTS, CHECKPOINT, HISTORY, CURVES = "model.pt", "checkpoint.pt", "history.csv", "curves.png"
@@ -81,9 +83,10 @@ class RunFolder:
             self.best = compact_state(_stateful(trainer)["network"])
         self.history.append(row)
         saved = {name: part.state_dict() for name, part in _stateful(trainer).items()} | self.recipe.saved()
-        saved |= {"schedules": schedule_states(trainer), "history": self.history, "best": self.best}
+        saved["schedules"] = [scheduler.state_dict() for scheduler in schedulers(trainer)]
+        saved |= {"history": self.history, "best": self.best, "format": CHECKPOINT_FORMAT}
         with self.folder.writing() as staging:
-            save_tensors(saved | {"format": CHECKPOINT_FORMAT}, staging / CHECKPOINT)
+            save_tensors(saved, staging / CHECKPOINT)
         self._publish()
 
     def finish(self) -> None:
@@ -123,7 +126,10 @@ class RunFolder:
             self.best = compact_state(_stateful(trainer)["network"])
         trainer.state.epoch = min(self.history[-1]["epoch"], trainer.state.max_epochs)
         trainer.state.iteration = trainer.state.epoch * trainer.state.epoch_length
-        resume_schedules(trainer, saved.get("schedules", []))
+        resume_schedules(trainer, saved.get("schedules"))
+        # Once more, since a CheckpointLoader among the later handlers is about to load its starting weights.
+        network, first_epoch = _stateful(trainer)["network"], Events.EPOCH_STARTED(once=trainer.state.epoch + 1)
+        trainer.add_event_handler(first_epoch, lambda: network.load_state_dict(saved["network"]))
         if trainer.state.rank == 0:
             self._publish()  # the run may have been killed just after the checkpoint
 
@@ -161,8 +167,9 @@ def _stateful(trainer: SupervisedTrainer) -> dict[str, Any]:
 def _components(trainer: SupervisedTrainer) -> dict[str, Any]:
     return {f"the {name}": part for name, part in _stateful(trainer).items()} | {
         "the transforms": getattr(trainer.data_loader, "dataset", None),
-        "the kind of schedule": list(map(type, schedulers(trainer))),
-        # Its settings may follow the number of epochs, so they compare only between runs of one length.
+        "the training step": [trainer.inferer, trainer.accumulation_steps, handlers_of(trainer, ClipGradient)],
+        "the schedule": [type(each) if can_stretch(each) else each for each in schedulers(trainer)],
+        # The settings of one that stretches compare only between runs of one length.
         f"the schedule of {trainer.state.max_epochs} epochs": schedulers(trainer),
     }
 

@@ -4,55 +4,52 @@ from typing import Any
 
 from ignite.engine import Events
 from monai.engines import SupervisedTrainer
-from monai.handlers import LrScheduleHandler
+from monai.handlers import LrScheduleHandler, ValidationHandler
 from monai.optimizers import WarmupCosineSchedule
+
+from custom_components.workflows.handlers import handlers_of
 
 
 class UnlessReplaced:
-    """Attaches the bundle's schedule, and takes it off again if the trainer has another, which it would override."""
+    """Attaches the bundle's schedule, unless the run has another, which it would override."""
 
     def __init__(self, *, handler: LrScheduleHandler) -> None:
         self.handler = handler
+        # Making a scheduler sets the rate, and one that is made later may build on the rate that it finds.
+        for group in handler.lr_scheduler.optimizer.param_groups:
+            group["lr"] = group.get("initial_lr", group["lr"])
 
     def attach(self, trainer: SupervisedTrainer) -> None:
-        self.handler.attach(trainer)
-        trainer.add_event_handler(Events.STARTED, self.give_way)
+        trainer.add_event_handler(Events.STARTED, self.start)
 
-    def give_way(self, trainer: SupervisedTrainer) -> None:
-        handlers = _schedule_handlers(trainer)
-        if self.handler not in handlers or len(handlers) == 1:
-            return
-        trainer.remove_event_handler(self.handler, handlers[self.handler])
-        # Making a scheduler sets the rate, and some build on the rate that they find. So the others start afresh.
-        for group in trainer.optimizer.param_groups:
-            group["lr"] = group.get("initial_lr", group["lr"])
+    def start(self, trainer: SupervisedTrainer) -> None:
+        if not schedulers(trainer):
+            self.handler.attach(trainer)
         for scheduler in schedulers(trainer):
-            if hasattr(scheduler, "base_lrs"):
-                scheduler.last_epoch = -1
-                scheduler._initial_step()
+            _set_rates(scheduler, scheduler.get_last_lr())
 
 
 def schedulers(trainer: SupervisedTrainer) -> list[Any]:
-    return [handler.lr_scheduler for handler in _schedule_handlers(trainer)]
+    """Also those that step on the validation's evaluator, as ReduceLROnPlateau often does."""
+    engines = [trainer, *(validation.validator for validation in handlers_of(trainer, ValidationHandler))]
+    return [handler.lr_scheduler for engine in engines for handler in handlers_of(engine, LrScheduleHandler)]
 
 
-def schedule_states(trainer: SupervisedTrainer) -> list[dict[str, Any]]:
-    return [scheduler.state_dict() for scheduler in schedulers(trainer)]
+def can_stretch(scheduler: Any) -> bool:
+    """Whether its rate follows from the step alone, so that it fits a run that has been given more epochs."""
+    return isinstance(scheduler, WarmupCosineSchedule)
 
 
-def resume_schedules(trainer: SupervisedTrainer, states: list[dict[str, Any]]) -> None:
-    for place, scheduler in enumerate(schedulers(trainer)):
-        if not isinstance(scheduler, WarmupCosineSchedule):
-            scheduler.load_state_dict(states[place] if states[place:] else {})
-            continue
-        # It follows from the step alone, and so stretches over a run that has been given more epochs.
-        scheduler.last_epoch = states[place]["last_epoch"] if states[place:] else trainer.state.iteration
-        for group, rate in zip(trainer.optimizer.param_groups, scheduler.get_lr(), strict=True):
-            group["lr"] = rate
+def resume_schedules(trainer: SupervisedTrainer, states: list[dict[str, Any]] | None) -> None:
+    """Version 0.1 saved no states, and its one schedule went by the step."""
+    for scheduler, state in zip(schedulers(trainer), states or [{"last_epoch": trainer.state.iteration}], strict=False):
+        if can_stretch(scheduler):
+            scheduler.last_epoch = state["last_epoch"]
+            _set_rates(scheduler, scheduler.get_lr())
+        else:
+            scheduler.load_state_dict(state)
 
 
-def _schedule_handlers(trainer: SupervisedTrainer) -> dict[LrScheduleHandler, Events]:
-    """Ignite has no public list of an engine's handlers."""
-    events = (Events.ITERATION_COMPLETED, Events.EPOCH_COMPLETED)
-    attached = ((handler, event) for event in events for handler, *_ in trainer._event_handlers[event])
-    return {handler: event for handler, event in attached if isinstance(handler, LrScheduleHandler)}
+def _set_rates(scheduler: Any, rates: list[float]) -> None:
+    for group, rate in zip(scheduler.optimizer.param_groups, rates, strict=True):
+        group["lr"] = rate

@@ -42,6 +42,19 @@ class ClipGradient:
         nn.utils.clip_grad_norm_(trainer.network.parameters(), self.max_norm)
 
 
+class SeedEachEpoch:
+    """Lets a resumed run draw what an unbroken one would, for a network with dropout."""
+
+    def __init__(self, *, seed: int) -> None:
+        self.seed = seed
+
+    def attach(self, trainer: SupervisedTrainer) -> None:
+        trainer.add_event_handler(Events.EPOCH_STARTED, self)
+
+    def __call__(self, trainer: SupervisedTrainer) -> None:
+        torch.manual_seed(hash((self.seed, trainer.state.epoch, trainer.state.rank)))
+
+
 class Progress:
     """One bar for the whole run, which names the device."""
 

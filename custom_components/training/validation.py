@@ -47,11 +47,12 @@ class ValidationDice(Metric):
         self.scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
     def iteration_completed(self, engine: Any) -> None:
-        self.update({**engine.state.batch, "output": engine.state.output["pred"][0]})
+        item = self.postprocessing({**engine.state.batch, "output": engine.state.output["pred"][0]})
+        engine.state.output = [{"pred": item["pred"]}]  # a list of samples, as stock handlers expect
+        self.update(item)
 
     def update(self, output: Item) -> None:
-        mask = mask_of(self.postprocessing(output))
-        for name, value in score_case(mask, labels_of(output["label"]), self.modality).items():
+        for name, value in score_case(mask_of(output), labels_of(output["label"]), self.modality).items():
             if name.startswith("dice") and value is not None:
                 self.scores["pool" if output.get("pseudo") else "val"][name].append(value)
 

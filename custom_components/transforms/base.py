@@ -1,7 +1,7 @@
 """The bases of the transforms, which take and give channel-first arrays or tensors and use OpenCV inside.
 
 A photograph is (3, rows, columns) and a scan (1, B-scan, depth, width); a label has one channel. An image is uint8, or
-float from 0 to 1 as MONAI's intensity transforms expect.
+float: from 0 to 1 as MONAI's intensity transforms expect, or from 0 to 255 as they leave a uint8 image.
 """
 
 from collections.abc import Mapping
@@ -20,13 +20,16 @@ from custom_components.labels import CLASS_NAMES, IGNORE, NOT_EDEMA, UNDIVIDED
 Item = dict[str, Any]
 PAIR = ("image", "label")
 _LABEL_VALUES = (*range(len(CLASS_NAMES["oct"])), NOT_EDEMA, UNDIVIDED)
+_BRIGHTEST_MEAN = 3  # of an image from 0 to 1, however a stock transform has brightened it
 
 
 def pixels_of(image: Any) -> np.ndarray:
     """A channel-first image as uint8 (rows, columns, RGB) or (B-scan, depth, width)."""
     array = np.asarray(image)
     array = array[0] if array.ndim == 4 else np.moveaxis(array, 0, -1)
-    return np.ascontiguousarray(array if array.dtype == np.uint8 else to_bytes(array * 255))
+    if array.dtype != np.uint8:
+        array = to_bytes(array * (255 if array.mean() < _BRIGHTEST_MEAN else 1))
+    return np.ascontiguousarray(array)
 
 
 def labels_of(label: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import Any
 from monai.bundle import ConfigComponent, ConfigParser
 
 from custom_components.errors import UserError
+from custom_components.workflows.bundles import CONFIGS
 
 _PLUMBING = ("imports", "initialize", "finalize", "run")
 
@@ -24,13 +25,9 @@ def check_overlays(files: Sequence[str | Path], run_id: str, overrides: Iterable
     """An overlay may set the ids of any of the bundle's jobs, and add ids that something refers to."""
     contents = [ConfigParser.load_config_file(file) for file in files]
     everything = str([contents, *overrides])
-    referred_to = {"#".join(_parts(id)) for id in re.findall(r"[@%]([\w#:]+)", everything)}
-    own = (
-        [ConfigParser.load_config_file(file) for file in sorted(Path(files[0]).parent.glob("*.json"))]
-        if files[1:]
-        else []
-    )
-    other_jobs = {id for config in own if "run" in config or "training" in config for id in config}
+    referred_to = {"#".join(_parts(id)) for id in re.findall(r"[@%][#:]*([\w#:]+)", everything)}
+    job_files = filter(Path.is_file, (Path(files[0]).with_name(name) for name in CONFIGS.values()))
+    other_jobs = {id for file in job_files for id in ConfigParser.load_config_file(file)}
     for place, (file, overlay) in enumerate(zip(files[1:], contents[1:], strict=True), 1):
         earlier = ConfigParser.load_config_files(files[:place])
         for id in ("#".join(_parts(key.removeprefix("+"))) for key in overlay):

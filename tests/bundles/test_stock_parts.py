@@ -11,29 +11,43 @@ import pytest
 import skimage.data
 import torch
 from monai.bundle import ConfigParser
-from monai.losses import DiceCELoss, DiceLoss
+from monai.losses import DiceCELoss, DiceFocalLoss, DiceLoss, GeneralizedDiceFocalLoss
 from monai.transforms import MapTransform
 from PIL import Image
 
 from custom_components.errors import UserError
 from custom_components.labels import IGNORE, NOT_EDEMA, UNDIVIDED
 from custom_components.losses import on_known_voxels
+from custom_components.storage.digests import file_digest
 from custom_components.training.history import EpochMetrics
 from custom_components.workflows.bundles import BUNDLES, bundles_folder
 from tests.batch.painted import save
-from tests.training_sets import healthy_scan, photograph_set, rows_of, run_job, same_weights, scan_set, state, train
+from tests.training_sets import (
+    healthy_scan,
+    photograph_set,
+    rows_of,
+    run_job,
+    same_weights,
+    scan_set,
+    shipped,
+    state,
+    train,
+)
 
 PAIR = ["image", "label"]
 SMALL_UNET = {"_target_": "UNet", "spatial_dims": 2, "channels": [4, 8], "strides": [2]}
 SEGRESNET = {"_target_": "SegResNet", "spatial_dims": 2, "blocks_down": [1, 1], "blocks_up": [1]}
 HALVING = {"_target_": "torch.optim.lr_scheduler.StepLR", "optimizer": "@optimizer", "step_size": 1, "gamma": 0.5}
+MONAIS_LOSSES = (DiceLoss, DiceCELoss, DiceFocalLoss, GeneralizedDiceFocalLoss)
 SWAPS = {
     "transform": {"+train#random_transforms": [{"_target_": "RandFlipd", "keys": PAIR, "prob": 1, "spatial_axis": -1}]},
     "loss": {"loss": {"_target_": "DiceCELoss", "to_onehot_y": True, "softmax": True}},
     "optimiser": {"optimizer": {"_target_": "Novograd", "params": "$@network.parameters()", "lr": "@learning_rate"}},
     "scheduler": {"lr_scheduler": HALVING},
     "added scheduler": {"+train#handlers": [{"_target_": "LrScheduleHandler", "lr_scheduler": HALVING}]},
-    "handler": {"+train#handlers": [{"_target_": "StatsHandler", "name": "stock"}]},
+    "handler": {
+        f"+{stage}#handlers": [{"_target_": "StatsHandler", "name": "stock"}] for stage in ("train", "validate")
+    },
     "network": {},
 }
 
@@ -53,9 +67,10 @@ def trained(data, tmp_path_factory):
         if is_oct:
             network = {"_target_": "custom_components.networks.PerBScan", "network": network, "multiple": 2}
             options["patch_shapes"] = [[1, 96, 128]]
-        (folder / "overlay.json").write_text(json.dumps({"network_def": network} | overlay))
+        (folder / "network.json").write_text(json.dumps({"network_def": network}))
+        (folder / "overlay.json").write_text(json.dumps(overlay))
         options = {"epochs": 2, "learning_rate": 0.01, "dataset_dir": data[bundle.split("_")[0]]} | options
-        train(bundle, folder / "overlay.json", output_dir=folder, **options)
+        train(bundle, folder / "network.json", folder / "overlay.json", output_dir=folder, **options)
         return folder
 
     return run
@@ -75,7 +90,7 @@ def test_a_stock_part_takes_effect(bundle, part, trained, plain, caplog):
     rates = [row["lr"] for row in after["history"]]
     assert same_weights(after["network"], before["network"]) == (part == "handler")
     if part == "handler":
-        assert "Epoch: 2/2, Iter: 2/2 -- loss: " in caplog.text
+        assert "Epoch: 2/2, Iter: 2/2 -- loss: " in caplog.text and "Metrics -- score: " in caplog.text
     if part == "network":
         assert any("convInit" in key for key in after["network"]) and "score" in after["history"][-1]
     if part == "optimiser":
@@ -86,19 +101,69 @@ def test_a_stock_part_takes_effect(bundle, part, trained, plain, caplog):
         assert rates == pytest.approx([0.005, 0.00125] if part == "scheduler" else [0.01, 0.005])
 
 
-@pytest.mark.parametrize("part", ["scheduler", "added scheduler"])
-def test_a_stock_scheduler_resumes_exactly(part, trained, tmp_path, monkeypatch):
+def scheduler(name, **arguments):
+    return {"_target_": f"torch.optim.lr_scheduler.{name}", "optimizer": "@optimizer", **arguments}
+
+
+PLATEAU = scheduler("ReduceLROnPlateau", patience=0, threshold=0.99, factor=0.5)
+WARM_THEN_HALVING = scheduler(
+    "SequentialLR", schedulers=[scheduler("ConstantLR", factor=0.1, total_iters=1), HALVING], milestones=[1]
+)
+ON_THE_SCORE = {"_target_": "LrScheduleHandler", "step_transform": "$lambda engine: engine.state.metrics['score'] + 1"}
+SCHEDULES = {
+    "by the loss": {
+        "lr_scheduler": PLATEAU,
+        "train#schedule#handler#epoch_level": True,
+        "train#schedule#handler#step_transform": "$lambda engine: engine.state.metrics['loss']",
+    },
+    "on the evaluator": {"val_interval": 1, "+validate#handlers": [ON_THE_SCORE | {"lr_scheduler": PLATEAU}]},
+    "in sequence": {"+train#handlers": [{"_target_": "LrScheduleHandler", "lr_scheduler": WARM_THEN_HALVING}]},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "rates"),
+    [("by the loss", [10, 10, 5]), ("on the evaluator", [10, 10, 5]), ("in sequence", [1, 10, 5])],
+)
+def test_a_stock_schedule_gives_its_own_rates(name, rates, trained):
+    history = state(trained("fundus_teacher", SCHEDULES[name], epochs=3) / "checkpoint.pt")["history"]
+    assert [1000 * row["lr"] for row in history] == pytest.approx(rates)
+
+
+@pytest.mark.parametrize("part", ["scheduler", "added scheduler", "on the evaluator", "dropout", "loader"])
+def test_a_stock_part_resumes_exactly(part, trained, plain, tmp_path, monkeypatch):
+    torch.save(plain["fundus_teacher"]["network"], start := tmp_path / "start.pt")
+    loader = {"_target_": "CheckpointLoader", "load_path": str(start), "load_dict": {"model": "@network"}}
+    others = {"dropout": {"network_def#dropout": 0.5}, "loader": {"+train#handlers": [loader]}}
+    overlay = (SWAPS | SCHEDULES | others)[part]
+
     def die(self, trainer, finish_step=EpochMetrics.finish_step):
         if trainer.state.iteration == 4:
             raise KeyboardInterrupt
         finish_step(self, trainer)
 
-    whole = state(trained("fundus_teacher", SWAPS[part], epochs=3) / "checkpoint.pt")
+    whole = state(trained("fundus_teacher", overlay, epochs=3) / "checkpoint.pt")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(EpochMetrics, "finish_step", die)
-        trained("fundus_teacher", SWAPS[part], tmp_path, epochs=3)
-    killed = state(trained("fundus_teacher", SWAPS[part], tmp_path, epochs=3) / "checkpoint.pt")
+        trained("fundus_teacher", overlay, tmp_path, epochs=3)
+    killed = state(trained("fundus_teacher", overlay, tmp_path, epochs=3) / "checkpoint.pt")
     assert killed["history"] == whole["history"] and same_weights(killed["network"], whole["network"])
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"train#clipping#max_norm": 0.1}, "the training step"),
+        ({"optimizer#params": "$[{'params': @network.parameters(), 'lr': 0.5}]"}, "the optimizer"),
+        ({"+initialize": ["$next(@network.parameters()).requires_grad_(False)"]}, "the network"),
+        ({"epochs": 2}, "the schedule"),  # past its T_max, the old one would rise again
+    ],
+)
+def test_a_changed_stock_part_does_not_resume(change, named, trained, tmp_path):
+    cosine = {"lr_scheduler": scheduler("CosineAnnealingLR", T_max="@train#steps")}
+    trained("fundus_teacher", cosine, tmp_path, epochs=1)
+    with pytest.raises(UserError, match=f"differs in {named}"):
+        trained("fundus_teacher", cosine | change, tmp_path, epochs=change.get("epochs", 1))
 
 
 STOCK_TRANSFORMS = [
@@ -134,7 +199,11 @@ def test_a_stock_transform_works_at_any_place(bundle, data):
 
 @pytest.mark.parametrize(
     "loss",
-    [DiceCELoss(to_onehot_y=True, softmax=True), DiceCELoss(), DiceLoss(softmax=True), torch.nn.CrossEntropyLoss()],
+    [
+        *(kind(to_onehot_y=converts, softmax=True) for kind in MONAIS_LOSSES for converts in (True, False)),
+        torch.nn.CrossEntropyLoss(),
+        torch.nn.BCEWithLogitsLoss(),
+    ],
 )
 def test_a_stock_loss_sees_only_the_known_voxels(loss):
     logits, label = torch.randn(1, 4, 2, 5, 6, requires_grad=True), torch.randint(4, (1, 1, 2, 5, 6), dtype=torch.uint8)
@@ -172,6 +241,44 @@ def test_saveimaged_writes_the_mask_upright_under_the_inputs_name(bundle, tmp_pa
     run_job(bundle, "inference", "inference.json", tmp_path / "save.json", dataset_dir=given, output_dir=tmp_path / "o")
     ours = np.asarray(read(tmp_path / "o" / rows_of(tmp_path / "o/results.csv")[0]["mask"]))
     assert ours.any() and np.array_equal(read(tmp_path / "saved/eye7" / f"eye7_trans{ending}"), ours)
+
+
+def inferred(bundle, overlay, folder):
+    """The row of one input."""
+    pixels = healthy_scan().scan.pixels[0] if bundle == "oct_defn" else skimage.data.retina()[90:-90:3, ::3]
+    given = save(folder / "eye.png", pixels)
+    (folder / "mine.json").write_text(json.dumps(overlay))
+    options = {"dataset_dir": given, "output_dir": folder / "out", "report": False}
+    run_job(bundle, "inference", "inference.json", folder / "mine.json", **options)
+    return rows_of(folder / "out/results.csv")[0]
+
+
+def test_what_is_appended_to_postprocessing_is_measured(tmp_path):
+    all_cup = {"_target_": "MapLabelValued", "keys": "pred", "orig_labels": [1], "target_labels": [2]}
+    assert float(inferred("fundus_student", {"+postprocessing#transforms": [all_cup]}, tmp_path)["vcdr"]) == 1
+
+
+@pytest.mark.parametrize("stock", [{"_target_": "EnsureTyped", "dtype": "float32"}, {"_target_": "ScaleIntensityd"}])
+@pytest.mark.parametrize("bundle", ["fundus_student", "oct_defn"])
+def test_a_loaded_image_may_become_floats_on_either_scale(bundle, stock, tmp_path):
+    config = ConfigParser.load_config_file(bundles_folder() / bundle / "configs/inference.json")
+    load, *rest = config["preprocessing"]["transforms"]
+    overlay = {"preprocessing#transforms": [load, stock | {"keys": "image"}, *rest]}
+    usual, found = (float(inferred(bundle, each, tmp_path)["uncertainty"]) for each in ({}, overlay))
+    assert found == pytest.approx(usual, abs=0.01)
+
+
+def test_weights_from_a_checkpointloader_make_a_new_result_that_names_them(tmp_path):
+    before = inferred("oct_defn", {}, tmp_path)
+    loader = {"_target_": "CheckpointLoader", "load_path": str(shipped("oct_srdi")), "load_dict": {"model": "@network"}}
+    after = inferred("oct_defn", {"evaluator#val_handlers": [loader]}, tmp_path)
+    assert after["weights_sha256"] == file_digest(shipped("oct_srdi")) and after["uncertainty"] != before["uncertainty"]
+
+
+def test_an_id_may_be_referred_to_by_a_relative_path(tmp_path):
+    inferer = {"_target_": "custom_components.inferers.look_then_zoom.LookThenZoom", "views": "@##mirrors"}
+    with pytest.raises(UserError, match="views is 7"):
+        inferred("fundus_student", {"mirrors": 7, "inferer": inferer}, tmp_path)
 
 
 def manual():

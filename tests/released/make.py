@@ -8,10 +8,11 @@ import shutil
 import sys
 from pathlib import Path
 
+from tests.workflows.painted import Study, paint, save
+
 from custom_components.srdi.phantom import make_phantom
 from custom_components.workflows.bundles import run_bundle
 from tests.training_sets import SPACING, photograph_set, run_job, train
-from tests.workflows.painted import Study, paint, save
 
 root = Path(sys.argv[1])
 study = Study(root / "fundus")
