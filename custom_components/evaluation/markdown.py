@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from custom_components.io.files import atomic_path
-
 # An underscore inside a word is not markup, and column names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&#~$]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -30,8 +28,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def write_blocks(blocks: Iterable[str], path: Path) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_text("\n\n".join(blocks) + "\n", encoding="utf-8", errors="backslashreplace")
+    path.write_text("\n\n".join(blocks) + "\n", encoding="utf-8", errors="backslashreplace")
 
 
 def _decimals(*values: float) -> int:

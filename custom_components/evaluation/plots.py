@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from custom_components.evaluation import statistics
-from custom_components.io.files import atomic_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,8 +84,7 @@ def _panels(count: int, path: Path, *, size: tuple[float, float]) -> Iterator[li
     with rc_context(style):
         figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
         yield [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
-        with atomic_path(path) as temporary:
-            figure.savefig(temporary, dpi=120)
+        figure.savefig(path, dpi=120)
 
 
 def _wrapped(name: str, width: int) -> str:

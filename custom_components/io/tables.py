@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from custom_components.io.files import atomic_path, first_bytes
+from custom_components.io.files import first_bytes
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
-def write_table(rows: Iterable[Mapping[str, Any]], path: Path | str, *, columns: Sequence[str] | None = None) -> None:
+def write_table(rows: Iterable[Mapping[str, Any]], path: Path, *, columns: Sequence[str] | None = None) -> None:
     """Writes UTF-8 CSV in one step. None and NaN are blank; text that would run as a formula gets an apostrophe.
 
     Args:
@@ -24,10 +24,8 @@ def write_table(rows: Iterable[Mapping[str, Any]], path: Path | str, *, columns:
     if columns is None:
         rows = list(rows)
         columns = list(dict.fromkeys(key for row in rows for key in row))
-    with (
-        atomic_path(path) as temporary,
-        temporary.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
-    ):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))
         writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)

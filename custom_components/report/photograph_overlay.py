@@ -6,7 +6,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from custom_components.io.files import atomic_path
 from custom_components.io.records import Photograph
 from custom_components.labels import BACKGROUND, CUP, IGNORE
 
@@ -21,7 +20,7 @@ _WHY_HIDDEN = "Burned-in text: only the disc is shown"
 Outlines = list[tuple[tuple[int, int, int], list[np.ndarray]]]
 
 
-def write_overlay(photograph: Photograph, mask: np.ndarray | None, path: Path | str, *, size: int = PANEL_PX) -> None:
+def write_overlay(photograph: Photograph, mask: np.ndarray | None, path: Path, *, size: int = PANEL_PX) -> None:
     """Write two square panels side by side. Without a disc, the second stays black.
 
     Text that names the patient can lie anywhere, so of a photograph with such text only the close-up's part is shown.
@@ -43,8 +42,8 @@ def write_overlay(photograph: Photograph, mask: np.ndarray | None, path: Path | 
     if photograph.burned_in:
         cv2.putText(whole, _WHY_HIDDEN, (4, size - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (160, 160, 160), 1, cv2.LINE_AA)
     picture = cv2.cvtColor(np.hstack([whole, close_up]), cv2.COLOR_RGB2BGR)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(cv2.imencode(temporary.suffix, picture)[1].tobytes())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(path.suffix, picture)[1].tobytes())
 
 
 def _black_beyond(photograph: Photograph, centre: tuple[float, float], side: float) -> Photograph:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from custom_components.io.files import atomic_path
 from custom_components.io.tables import parse_number
 from custom_components.report.pages import STATUSES, cell_text, doubt_order, render_page
 from custom_components.report.photograph_overlay import CUP_RGB, DISC_RGB
@@ -38,8 +37,7 @@ def write_review_page(rows: Iterable[Mapping[str, Any]], output_dir: Path | str)
         colours={"disc": DISC_RGB, "cup": CUP_RGB},
     )
     path = Path(output_dir) / PAGE_NAME
-    with atomic_path(path) as temporary:
-        temporary.write_text(page, encoding="utf-8")
+    path.write_text(page, encoding="utf-8")
     return path
 
 

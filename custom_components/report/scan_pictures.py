@@ -6,7 +6,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from custom_components.io.files import atomic_path
 from custom_components.measure.enface import EnFace, Scale
 from custom_components.measure.hole_section import is_tissue
 
@@ -68,6 +67,6 @@ def data_url(picture: np.ndarray, kind: str = "jpeg", *, quality: int = 85) -> s
 
 
 def write_bytes(content: bytes, path: Path) -> Path:
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
     return path

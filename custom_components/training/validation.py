@@ -82,10 +82,9 @@ def validation_evaluator(
         network=network,
         inferer=partial(run_inferer, inferer),  # type: ignore[arg-type]
         prepare_batch=lambda item, *_: ([item["image"]], None),
+        key_val_metric={"validation": ValidationDice(postprocessing, modality)},
+        val_handlers=val_handlers,
         decollate=False,
     )
-    ValidationDice(postprocessing, modality).attach(evaluator, "validation")
-    evaluator.state.key_metric_name = "score"
-    for handler in val_handlers or ():  # after the metric, which they may read
-        handler.attach(evaluator)
+    evaluator.state.key_metric_name = "score"  # one of the figures that ValidationDice gives
     return evaluator

@@ -91,6 +91,7 @@ def test_a_stock_part_takes_effect(bundle, part, trained, plain, caplog):
     assert same_weights(after["network"], before["network"]) == (part == "handler")
     if part == "handler":
         assert "Epoch: 2/2, Iter: 2/2 -- loss: " in caplog.text and "Metrics -- score: " in caplog.text
+        assert f"score best value: {after['history'][-1]['score']} at epoch: 2" in caplog.text
     if part == "network":
         assert any("convInit" in key for key in after["network"]) and "score" in after["history"][-1]
     if part == "optimiser":

@@ -10,7 +10,6 @@ import numpy as np
 
 from custom_components import __version__
 from custom_components.errors import UserError
-from custom_components.io.files import atomic_path
 from custom_components.io.formats import dicom
 from custom_components.io.records import Scan
 from custom_components.labels import CLASS_NAMES
@@ -82,8 +81,8 @@ def write_dicom_seg(mask: np.ndarray, files: Sequence[Path], path: Path, *, scan
             highdicom.seg.Segmentation.from_dataset(segmentation)  # reading checks more than writing does
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise UserError(f"no DICOM SEG was written, as the header does not allow one ({error})") from error
-    with atomic_path(path) as temporary:
-        segmentation.save_as(temporary)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    segmentation.save_as(path)
     return path
 
 
