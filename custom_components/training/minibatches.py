@@ -77,13 +77,22 @@ class Minibatches(torch.utils.data.Dataset):
             augmentation.set_random_state(int(random.integers(2**31)))
         gentle = random.binomial(labelled, self.gentle_share)
         with _one_opencv_thread():
-            samples: list[Any] = [
-                (self.gentle if place < gentle else self.augmentation)({**self.dataset[int(i)], "patch_shape": shape})
-                for place, i in enumerate(indices)
+            samples = [
+                _sample(self.gentle if place < gentle else self.augmentation, self.dataset[int(index)], shape)
+                for place, index in enumerate(indices)
             ]
         return {
             key: _stacked([sample[key] for sample in samples], fill) for key, fill in (("image", 0), ("label", IGNORE))
         }
+
+
+def _sample(augmentation: Compose, item: Any, shape: Sequence[int]) -> Item:
+    """A stock crop such as RandCropByPosNegLabeld gives a list, even of one."""
+    made: Any = augmentation({**item, "patch_shape": shape})
+    samples = made if isinstance(made, list) else [made]
+    if len(samples) != 1:
+        raise UserError(f"A transform made {len(samples)} samples of one; set num_samples to 1 and use --batch_size.")
+    return samples[0]
 
 
 def _stacked(tensors: list[torch.Tensor], fill: int) -> torch.Tensor:

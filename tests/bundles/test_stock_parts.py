@@ -167,11 +167,14 @@ def test_a_changed_stock_part_does_not_resume(change, named, trained, tmp_path):
         trained("fundus_teacher", cosine | change, tmp_path, epochs=change.get("epochs", 1))
 
 
+CROP = {"_target_": "RandCropByPosNegLabeld", "keys": PAIR, "label_key": "label", "spatial_size": 64}
+CROP |= {"allow_smaller": True}
 STOCK_TRANSFORMS = [
     {"_target_": "RandFlipd", "keys": PAIR, "prob": 1, "spatial_axis": -2},
     {"_target_": "RandRotate90d", "keys": PAIR, "prob": 0.5, "spatial_axes": [-2, -1]},
     {"_target_": "RandAffined", "keys": PAIR, "prob": 1, "translate_range": 3, "mode": ["bilinear", "nearest"]},
     {"_target_": "RandZoomd", "keys": PAIR, "prob": 1, "min_zoom": 1.1, "max_zoom": 1.2},
+    CROP,
     {"_target_": "RandGaussianNoised", "keys": "image", "prob": 1},
     {"_target_": "RandShiftIntensityd", "keys": "image", "prob": 1, "offsets": [0.1, 0.2]},
     {"_target_": "RandAdjustContrastd", "keys": "image", "prob": 1},
@@ -191,6 +194,8 @@ def test_a_stock_transform_works_at_any_place(bundle, data):
         return len(ours) - 2, parser.get_parsed_content("train#minibatches")[0]
 
     count, usual = minibatch()
+    with pytest.raises(UserError, match="set num_samples to 1"):
+        minibatch(0, CROP | {"num_samples": 2})
     for place in range(count + 1):
         for stock in STOCK_TRANSFORMS:
             changed = minibatch(place, stock)[1]
