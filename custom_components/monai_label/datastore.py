@@ -66,8 +66,11 @@ class StudyStore(LocalDatastore):
         version = hashlib.sha256(f"{image!a} {image.stat().st_mtime_ns}".encode()).hexdigest()[:8]
         link = Path(self._links_folder.name, version, f"{stem(image)}-{version}{suffix(image)}")
         link.parent.mkdir(parents=True, exist_ok=True)
-        if not link.is_symlink():
-            link.symlink_to(image)
+        if not link.exists():
+            try:
+                link.symlink_to(image)
+            except OSError:  # Windows lets few users make links
+                shutil.copyfile(image, link)
         self._links[image_id] = link
 
     @cached_property
