@@ -45,6 +45,7 @@ def check_options() -> None:
     if frames.on_command_line():
         sys.excepthook = _report_briefly
         take_over_process()
+        torch.set_flush_denormal(True)  # in training, dead channels decay into numbers that a CPU multiplies slowly
     given, workflow = frames.given_arguments(), frames.running_workflow()
     if given is None or workflow is None:
         return  # a workflow built by hand, whose overrides cannot be told from its files

@@ -67,6 +67,7 @@ def test_a_path_is_never_evaluated(run, name):
 )
 def test_a_path_is_taken_as_typed(run, monkeypatch, typed, read_by_fire, meant):
     monkeypatch.setattr(frames, "on_command_line", lambda: True)
+    monkeypatch.setattr("torch.set_flush_denormal", lambda on: None)
     monkeypatch.setattr(options, "take_over_process", lambda: None)
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
     monkeypatch.setattr(sys, "argv", ["bundle", "run", "--dataset-dir", typed])
