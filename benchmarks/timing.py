@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 import torch
 
-from custom_components.workflows.ranks import default_device
+from custom_components.workflows.ranks import own_device
 
-DEVICE = default_device()
+DEVICE = own_device()
 ON_GPU = DEVICE.type == "cuda"
 
 

@@ -40,7 +40,10 @@ class LoadPhotographd(LoadTransform):
 
 
 class ToTrainingPaird(ItemTransform):
-    """Keeps only the image and the label, on one grid that is small enough to cache."""
+    """Keeps only the image and the label, on one grid that is small enough to cache.
+
+    The image is a channel-first view of OpenCV's layout. If a cache makes it contiguous, each draw copies it back.
+    """
 
     def __call__(self, data: Mapping[Any, Any]) -> Item:
         pixels = _shrink(pixels_of(data[self.key]), WORKING_SIDE, cv2.INTER_AREA)
