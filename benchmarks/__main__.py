@@ -16,6 +16,7 @@ from benchmarks.devices import devices
 from benchmarks.papers import defn, distances, fundus, training
 from benchmarks.readers import readers
 from benchmarks.timing import ON_GPU, Row, hardware
+from custom_components.process import take_over_process
 
 GROUPS: dict[str, Callable[..., Iterator[Row]]] = {
     group.__name__: group
@@ -25,6 +26,7 @@ ON_CPU = ["defn", "fundus", "training", "distances", "commands", "scaling", "rea
 DEFAULT = ["defn", "fundus", "training", "agreement", "devices"] if ON_GPU else ON_CPU
 
 if __name__ == "__main__":
+    take_over_process()  # as the commands do
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=DEFAULT, help=f"default: {' '.join(DEFAULT)}")
     for modality in ("oct", "fundus"):

@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from monai.config import KeysCollection
 from monai.transforms import MapTransform, RandomizableTransform
 
 from custom_components.errors import checked_share
-from custom_components.fields import to_bytes
 from custom_components.io.records import Case
 from custom_components.labels import CLASS_NAMES, IGNORE, NOT_EDEMA, UNDIVIDED
 
@@ -27,9 +27,13 @@ def pixels_of(image: Any) -> np.ndarray:
     """A channel-first image as uint8 (rows, columns, RGB) or (B-scan, depth, width)."""
     array = np.asarray(image)
     array = array[0] if array.ndim == 4 else np.moveaxis(array, 0, -1)
-    if array.dtype != np.uint8:
-        array = to_bytes(array * (255 if array.mean() < _BRIGHTEST_MEAN else 1))
-    return np.ascontiguousarray(array)
+    if array.dtype == np.uint8:
+        return np.ascontiguousarray(array)
+    rows = np.ascontiguousarray(array, np.float32).reshape(len(array), -1)
+    scale = 255 if cv2.mean(rows)[0] < _BRIGHTEST_MEAN else 1
+    return cv2.addWeighted(rows, scale, rows, 0, 0, dtype=cv2.CV_8U).reshape(
+        array.shape
+    )  # rounds and clips in one pass
 
 
 def labels_of(label: Any) -> np.ndarray:

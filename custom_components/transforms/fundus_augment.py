@@ -45,15 +45,16 @@ class RandViewd(RandItemTransform):
 
     def change(self, item: Item) -> None:
         pixels, label = item["image"], item["label"]
-        disc, field = Box.around(*cv2.boundingRect(disc_of(label))), field_box(pixels)
+        disc = Box.around(*cv2.boundingRect(disc_of(label)))
         draw = self.R.random_sample()
         if draw < self.zoom and disc.side:
             spread = 2.2 if self.chance(0.2) else 1.15  # the first zoom of an inference may be well off
             side = disc.side * ZOOM_DIAMETERS * log_uniform(self.R, max(1 / spread, 0.65), spread)
             box = self._shifted(Box(disc.x, disc.y, side), 0.04 * spread**2)
         elif draw < self.zoom + self.decoy:
-            box = self._decoy(pixels, disc, field)
+            box = self._decoy(pixels, disc, field_box(pixels))
         else:
+            field = field_box(pixels)
             side = field.side * log_uniform(self.R, 0.55, 1.15) ** self.jitter
             towards = self.R.uniform(0, 0.7) * self.jitter * bool(disc.side)
             centre = Box(field.x + (disc.x - field.x) * towards, field.y + (disc.y - field.y) * towards, side)
