@@ -95,7 +95,7 @@ def training() -> Iterator[Row]:
         jobs = (partial(epoch, loader), partial(epoch, in_memory))
         # In turns, since a shared machine's speed drifts by more than the two differ.
         times = [[seconds(job, repeats=1, warm_up=False) / steps for job in jobs] for _ in range(5)]
-        yield slower(f"{bundle} training step, against batches in memory", *np.median(times, axis=0))
+        yield slower(f"{bundle} training step, against minibatches in memory", *np.median(times, axis=0))
 
 
 def distances() -> Iterator[Row]:
