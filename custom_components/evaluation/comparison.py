@@ -26,7 +26,7 @@ _FILES = ("comparison.md", "comparison.csv", "figures.csv", "paired_tests.csv", 
 _HEADINGS = {"iou": "IoU", "dice": "Dice", "assd": "ASSD", "hd": "HD", "hd95": "HD95", "rand": "AdjRand"}
 # The page and the plots show these; the CSV files have everything.
 _HEADLINES = ("dice_", "hd95_all", "vcdr_error", MLD_ERROR, "hole_found")
-_CLINICAL = ("hole_found", "invented_", "mld_um", "vcdr", "glaucoma_by_vcdr", "status_failed")
+_CLINICAL = ("hole_", "invented_", "mld_um", "vcdr", "glaucoma_by_vcdr", "status_failed")
 _METHOD = (
     "Scores are the mean ± standard deviation over cases, with the best in bold; `all` is each case's mean over its "
     "labelled classes. A class that was missed scores 0 and has no distance. Brackets hold 95% intervals."

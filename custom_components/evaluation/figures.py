@@ -8,6 +8,7 @@ import numpy as np
 
 from custom_components.evaluation import statistics
 from custom_components.evaluation.cases import CLASS_NAMES, METRICS, CaseSet
+from custom_components.evaluation.hole_verdicts import REFERENCE, hole_verdicts
 from custom_components.evaluation.scores import score_column
 from custom_components.evaluation.statistics import Estimate, Statistic
 from custom_components.labels import Modality
@@ -113,8 +114,12 @@ def _glaucoma_figures(cases: CaseSet) -> Iterator[Figure]:
 
 
 def _hole_figures(cases: CaseSet) -> Iterator[Figure]:
-    """Over every scan, so that refusing a hard one cannot raise the share found."""
-    yield _share("hole_found", cases.flags("hole") == 1)
+    """Over every scan, and apart for the eyes that the manifest says have a hole and have none."""
+    verdicts, has_hole = hole_verdicts(cases), cases.flags(REFERENCE)
+    groups = {"": np.ones(len(has_hole), bool), "_in_eyes_with_hole": has_hole == 1, "_in_eyes_without": has_hole == 0}
+    for suffix, group in groups.items():
+        for measure, hits in verdicts.items():
+            yield _share(measure + suffix, hits[group])
 
 
 def _status_figures(cases: CaseSet, dice_column: str) -> Iterator[Figure]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from custom_components.evaluation import statistics
 from custom_components.evaluation.cases import CaseSet, higher_is_better
+from custom_components.evaluation.hole_verdicts import hole_verdicts
 from custom_components.evaluation.runs import CASE_MEASURES, read_runs
 
 WILCOXON = "Wilcoxon, one-tailed"
@@ -23,8 +24,8 @@ class PairedTest:
         n: The pairs tested, ties included.
         first_mean: Like `second_mean` and the difference, over the cases where both runs have a value.
         difference: First minus second, with its 95% interval in `ci_low` and `ci_high`.
-        wins: The cases where the first run is better or, for `hole_found`, where it alone found a hole.
-        p_value: Small if the first run is better or, for `hole_found`, if the runs differ.
+        wins: The cases where the first run is better or, for finding holes, where it alone found a hole.
+        p_value: Small if the first run is better or, for finding holes, if the runs differ.
     """
 
     measure: str
@@ -61,12 +62,14 @@ def paired_tests(first: CaseSet, second: CaseSet) -> Iterator[PairedTest]:
             gains = _gains(ours, theirs) if higher_is_better(measure) else _gains(-ours, -theirs)
             yield _result(measure, WILCOXON, ours, theirs, patients, gains, wilcoxon_p(gains))
 
-    ours, theirs = ((cases.flags("hole") == 1).astype(float) for cases in (first, second))
-    if ours.any() or theirs.any():
-        # Whether finding a hole is good depends on the set, so this test has no direction.
-        gains = ours - theirs
-        p_value = binomtest(int((gains > 0).sum()), int(np.count_nonzero(gains))).pvalue if gains.any() else 1.0
-        yield _result("hole_found", MCNEMAR, ours, theirs, patients, gains, float(p_value))
+    verdicts = hole_verdicts(first), hole_verdicts(second)
+    for measure in ("hole_found", "hole_found_or_possible"):
+        ours, theirs = (run[measure].astype(float) for run in verdicts)
+        if ours.any() or theirs.any():
+            # Whether finding a hole is good depends on the set, so this test has no direction.
+            gains = ours - theirs
+            p_value = binomtest(int((gains > 0).sum()), int(np.count_nonzero(gains))).pvalue if gains.any() else 1.0
+            yield _result(measure, MCNEMAR, ours, theirs, patients, gains, float(p_value))
 
 
 def wilcoxon_p(gains: np.ndarray) -> float:

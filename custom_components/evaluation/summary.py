@@ -10,6 +10,7 @@ import numpy as np
 from custom_components.evaluation import markdown, plots
 from custom_components.evaluation.cases import SCORE_COLUMNS, CaseSet, Row, split_into_sets
 from custom_components.evaluation.figures import AGREEMENT, FIGURE_COLUMNS, Figure, figures_of
+from custom_components.evaluation.hole_verdicts import REFERENCE
 from custom_components.evaluation.statistics import roc_curve
 from custom_components.io.tables import write_table
 from custom_components.labels import Modality
@@ -55,7 +56,8 @@ def write_summary(rows: Iterable[Row], modality: Modality, output_dir: Path | st
 
 
 def _warn_of_unread_references(cases: CaseSet) -> None:
-    cases.warn_of_unread("glaucoma", cases.flags("glaucoma"), "1, 0, yes or no")
+    for column in ("glaucoma", REFERENCE):
+        cases.warn_of_unread(column, cases.flags(column), "1, 0, yes or no")
     cases.warn_of_unread("clinical_size_um", cases.numbers("clinical_size_um"), "a plain number")
 
 

@@ -22,10 +22,11 @@ from custom_components.measure.scan_checks import (
     retina_doubts,
     spacing_doubts,
 )
+from custom_components.measure.suspect import Suspect, find_suspect
 
 COLUMNS = (
     *("hole", "mld_um", "base_um", "height_um", "ivts_size", "mhi", "thi", "dhi", "hff"),
-    *("enface_short_um", "enface_long_um", "mld_bscan", "hole_bscans", "sparse_bscans"),
+    *("enface_short_um", "enface_long_um", "mld_bscan", "hole_bscans", "sparse_bscans", "suspect_bscan"),
     *("cst_um", "cst_coverage", "retina_mm3", "edema_mm3", "hole_mm3", "macula_mm3", "macula_coverage"),
     *("central_line_um", "retina_mm2", "edema_mm2", "hole_mm2"),
     *("centre_source", "centre_bscan", "centre_column", "bscan_order", "coverage"),
@@ -40,12 +41,13 @@ class ScanMeasurement:
     """What was measured in one scan.
 
     Attributes:
-        frame: The part of the pictures that was measured. `enface` and `calipers` lie in it.
+        frame: The part of the pictures that was measured. `enface`, `calipers` and `suspect` lie in it.
         columns: Every one of `COLUMNS`. None is not measured.
         sectors: The ETDRS grid, a row for each sector and circle. Empty unless the scan is a volume with spacing.
         doubts: Reasons for a person to look at the result.
         notes: Remarks that need no review.
         calipers: The lines drawn on B-scan `mld_bscan`, each two (column, row) points.
+        suspect: What makes `hole` `possible`.
     """
 
     frame: Frame
@@ -55,15 +57,19 @@ class ScanMeasurement:
     doubts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     calipers: dict[str, np.ndarray] = field(default_factory=dict)
+    suspect: Suspect | None = None
 
 
-def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) -> ScanMeasurement:
+def measure_scan(
+    mask: np.ndarray, scan: Scan, *, centre: Centre | None = None, trace: Suspect | None = None
+) -> ScanMeasurement:
     """Measure a (B-scan, depth, width) mask on its scan's grid.
 
     Only the B-scans' own frame is measured. `centre` and `centre_column` count in the whole picture.
 
     Args:
         centre: (B-scan, column), counted from 0, on which to centre the grid in place of the hole or the fovea.
+        trace: Where in the whole picture the network saw something like a hole that the mask does not keep.
 
     Raises:
         UserError: The spacing describes no eye, or the centre lies outside the scan.
@@ -75,8 +81,10 @@ def measure_scan(mask: np.ndarray, scan: Scan, *, centre: Centre | None = None) 
     if centre is not None:
         _refuse_outside(centre, len(mask), frame.columns)
         centre = centre[0], centre[1] - left
+    if trace is not None:
+        trace = trace.moved(-left, -frame.rows.start)
     inside = frame.crop(mask)
-    result = _measure_bscans(inside, replace(scan, pixels=frame.crop(scan.pixels)), frame, centre)
+    result = _measure_bscans(inside, replace(scan, pixels=frame.crop(scan.pixels)), frame, centre, trace)
     if inside.shape != mask.shape and _count_tissue(inside) < _MIN_LABELLED * _count_tissue(mask):
         result.doubts += ("the mask labels the picture's border or localizer, which was left out of the measurements",)
     if result.columns["centre_column"] is not None:
@@ -96,7 +104,9 @@ def _count_tissue(mask: np.ndarray) -> int:
     return int(project(mask).tissue.sum())
 
 
-def _measure_bscans(mask: np.ndarray, scan: Scan, frame: Frame, centre: Centre | None) -> ScanMeasurement:
+def _measure_bscans(
+    mask: np.ndarray, scan: Scan, frame: Frame, centre: Centre | None, trace: Suspect | None
+) -> ScanMeasurement:
     refuse_impossible_field(scan)
     enface, scale, volume = project(mask), Scale.of(scan), is_volume(scan)
     lacking = bscans_lacking_retina(enface)
@@ -112,12 +122,16 @@ def _measure_bscans(mask: np.ndarray, scan: Scan, frame: Frame, centre: Centre |
         return result
 
     hole = find_hole(mask, enface.hole)
-    result.columns["hole"] = "yes" if hole else "no"
+    result.suspect = find_suspect(mask, enface, hole, trace)
+    result.columns["hole"] = "possible" if result.suspect else "yes" if hole else "no"
+    if result.suspect:
+        result.columns["suspect_bscan"] = result.suspect.bscan
+        result.doubts += (result.suspect.reason,)
     if hole:
         result.calipers = calipers(hole, scale)
-        result.columns |= {"mld_bscan": hole.bscan, "hole_bscans": len(hole.sections)}
+        result.columns |= {"mld_bscan": hole.bscan, "hole_bscans": None if hole.covered else len(hole.sections)}
         result.columns |= hole_columns(hole, scale) if scale else {}
-    result.doubts += tuple(hole_doubts(hole, enface, result.columns, volume=volume))
+        result.doubts += tuple(hole_doubts(hole, enface, result.columns, volume=volume))
     if scale and scan.raster and (scale.between or len(mask) == 1):
         if not lacking.any():
             _add_totals(result, scale)

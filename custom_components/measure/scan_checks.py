@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy.ndimage import grey_closing
 
 from custom_components.errors import UserError
 from custom_components.io.records import Scan
 from custom_components.measure.enface import EnFace, Scale, is_volume
 from custom_components.measure.hole import FoundHole
+from custom_components.measure.suspect import bare_rpe, bare_rpe_doubt
 
 SPACING_FIX = (
     "give the spacing in µm with --spacing_um AXIAL,LATERAL,BETWEEN "
@@ -24,8 +24,6 @@ _SLIGHT_BSCANS, _SLIGHT_SHARE = 0.5, 0.01  # a loss under both is one wide margi
 _POSSIBLE_THICKNESS_UM = (70, 750)
 _USUAL_THICKNESS_UM = (150, 550)
 _USUAL_HOLE_UM = {"mld_um": (30, 1500), "height_um": (150, 900)}
-_MIN_STRAY_HOLE = 0.002  # of the retina in the B-scan
-_CLEFT_DEPTH = 0.4  # of the rims' thickness: in 244 eyes without a hole, no foveal pit was under 0.48
 _EDGE = 0.05  # of the B-scan's width
 
 
@@ -99,20 +97,12 @@ def retina_doubts(enface: EnFace, scale: Scale | None) -> Iterator[str]:
             yield f"the retina is typically {typical:.0f} µm thick: check the spacing and the mask"
 
 
-def hole_doubts(hole: FoundHole | None, enface: EnFace, columns: Mapping[str, Any], *, volume: bool) -> Iterator[str]:
-    """Doubts about the hole, or about its absence."""
-    if missed := len(set(_bscans_with_bare_rpe(enface)) - set(hole.sections if hole else ())):
-        yield f"the RPE lies bare with no hole label in {missed} B-scan(s), so a hole may be missed or understated"
-    if hole is None:
-        if (enface.hole.sum(axis=1) > _MIN_STRAY_HOLE * enface.tissue.sum(axis=1)).any():
-            yield "the mask has a hole label, but nowhere is it open from the RPE to the vitreous between two walls"
-        elif not missed and _has_cleft(enface):
-            yield "the retina has a deep cleft, which may be a lamellar hole or a missed full-thickness one"
-        return
+def hole_doubts(hole: FoundHole, enface: EnFace, columns: Mapping[str, Any], *, volume: bool) -> Iterator[str]:
+    """Doubts about a hole's place and size."""
+    if missed := set(np.flatnonzero(bare_rpe(enface).any(axis=1)).tolist()) - set(hole.sections):
+        yield bare_rpe_doubt(len(missed))
     if np.abs(hole.section.base[:, 0] / enface.hole.shape[1] - 0.5).max() > 0.5 - _EDGE:
         yield "the hole lies at the edge of the B-scan, so it may be a shadow or cut off"
-    if hole.covered:
-        yield "no B-scan shows the hole open, so it has no minimum diameter and may not be of full thickness"
     if columns["sparse_bscans"] == "yes":
         yield f"the B-scans are too sparse for this hole ({len(hole.sections)} cross it), so it may be wider"
     if volume and (hole.run[0] == 0 or hole.run[-1] == len(enface.hole) - 1):
@@ -122,24 +112,6 @@ def hole_doubts(hole: FoundHole | None, enface: EnFace, columns: Mapping[str, An
     for name, (low, high) in _USUAL_HOLE_UM.items():
         if columns[name] is not None and not low <= columns[name] <= high:
             yield f"{name} of {columns[name]:.0f} is unusual for a macular hole"
-
-
-def _middle(flags: np.ndarray) -> np.ndarray:
-    """Only the middle half of the width counts: the retina also thins to nothing at the optic disc and the edges."""
-    quarter = flags.shape[1] // 4
-    return flags[:, quarter : flags.shape[1] - quarter]
-
-
-def _has_cleft(enface: EnFace) -> bool:
-    rims = grey_closing(enface.tissue, (1, max(enface.tissue.shape[1] // 6, 1)))
-    return bool(_middle(enface.covered & (enface.tissue < _CLEFT_DEPTH * rims)).any())
-
-
-def _bscans_with_bare_rpe(enface: EnFace) -> list[int]:
-    if not enface.covered.any():
-        return []
-    bare = enface.covered & (enface.hole == 0) & (enface.tissue < 0.25 * np.median(enface.tissue[enface.covered]))
-    return np.flatnonzero(_middle(bare).mean(axis=1) > 0.02).tolist()
 
 
 def _thickness_um(enface: EnFace, scale: Scale) -> np.ndarray:

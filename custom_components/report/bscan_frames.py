@@ -8,10 +8,13 @@ import numpy as np
 from custom_components.labels import CLASS_NAMES, EDEMA, HOLE, RETINA
 from custom_components.measure.enface import Scale
 from custom_components.measure.hole_section import is_tissue
+from custom_components.measure.suspect import Suspect
 from custom_components.report.scan_pictures import COLOURS, data_url, depth_stretch
 
 WIDTH = 1000  # of a B-scan as drawn, in the page's units and in pixels
 CALIPER_COLOURS = {"mld": (255, 92, 138), "base": (64, 224, 255), "height": (255, 255, 255)}
+SUSPECT_COLOUR = (255, 140, 0)
+_SUSPECT_MARGIN = 10  # drawn units, so that the box hides none of a small region
 _TINTS = {EDEMA: 0.5, HOLE: 0.4}
 _MAX_FRAME = (420, 800)
 
@@ -43,6 +46,12 @@ class BScans:
         """From (column, row) in the scan to drawn units."""
         return (points + (0.5, 0.5 - self.rows.start)) * self.zoom
 
+    def box(self, suspect: Suspect) -> np.ndarray:
+        """The four corners of a box round a suspect region, in drawn units, kept inside the picture."""
+        corners = self.place(suspect.corners) + [[-_SUSPECT_MARGIN], [_SUSPECT_MARGIN]]
+        (left, top), (right, bottom) = np.clip(corners, 1, (WIDTH - 2, self.height - 2))
+        return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+
     def frames(self, key: int, budget: int) -> list[dict[str, Any]]:
         """As many B-scans as fit in `budget` characters: all if possible, else an even spread and those near `key`."""
         count = len(self.pixels)
@@ -65,11 +74,12 @@ class BScans:
             picture[region] = picture[region] * (1 - opacity) + np.multiply(COLOURS[CLASS_NAMES["oct"][label]], opacity)
         return picture
 
-    def overlay(self, index: int, calipers: dict[str, np.ndarray]) -> np.ndarray:
-        """A tinted B-scan at its drawn size, with the retina's outline and the calipers."""
+    def overlay(self, index: int, calipers: dict[str, np.ndarray], suspect: Suspect | None = None) -> np.ndarray:
+        """A tinted B-scan at its drawn size, with the retina's outline, the calipers and the suspect region."""
         picture = cv2.resize(self.tinted(index), (WIDTH, self.height), interpolation=cv2.INTER_LINEAR)
         lines = [(ring / 2 * self.zoom, COLOURS["retina"], 1) for ring in _rings(self.mask[index], RETINA)]
         lines += [(self.place(ends), CALIPER_COLOURS[name], 2) for name, ends in calipers.items()]
+        lines += [(self.box(suspect), SUSPECT_COLOUR, 2)] if suspect else []
         for points, colour, thickness in lines:
             cv2.polylines(picture, [np.rint(points * 16).astype(np.int32)], True, colour, thickness, cv2.LINE_AA, 4)
         return picture

@@ -14,7 +14,7 @@ from custom_components.measure.enface import Scale
 from custom_components.measure.etdrs import side_names
 from custom_components.measure.scan import ScanMeasurement
 from custom_components.report import renders
-from custom_components.report.bscan_frames import CALIPER_COLOURS, WIDTH, BScans
+from custom_components.report.bscan_frames import CALIPER_COLOURS, SUSPECT_COLOUR, WIDTH, BScans
 from custom_components.report.etdrs_map import lay_out_map
 from custom_components.report.mesh_files import pack_meshes, write_mesh_files
 from custom_components.report.meshes import build_meshes, to_mm
@@ -58,7 +58,8 @@ def write_scan_report(
         return paths
 
     bscans, key = BScans(scan.pixels, mask, scale, burned_in=scan.burned_in), _key_bscan(measurement)
-    paths["overlay"] = write_bytes(encode(bscans.overlay(key, measurement.calipers), "png"), folder / "bscan.png")
+    overlay = bscans.overlay(key, measurement.calipers, measurement.suspect)
+    paths["overlay"] = write_bytes(encode(overlay, "png"), folder / "bscan.png")
     data: dict[str, Any] = {"key": key, "count": len(mask), "colours": COLOURS, "model": None}
     stills = {}
     if model and scale:
@@ -86,6 +87,8 @@ def write_scan_report(
         width=WIDTH,
         calipers={caliper: bscans.place(ends).round(1).tolist() for caliper, ends in measurement.calipers.items()},
         caliper_colours=CALIPER_COLOURS,
+        suspect=bscans.box(measurement.suspect).round(1).tolist() if measurement.suspect else None,
+        suspect_colour=SUSPECT_COLOUR,
         etdrs=etdrs,
         stills=stills,
         downloads=[path.name for column, path in paths.items() if column != "overlay"],
@@ -112,7 +115,9 @@ def _build_model(scan: Scan, mask: np.ndarray, measurement: ScanMeasurement, sca
 
 
 def _key_bscan(measurement: ScanMeasurement) -> int:
-    """The B-scan that the report opens on: the calipers', else the labelled one nearest the centre."""
+    """The report's first B-scan: the suspect's or the calipers', else the labelled one nearest the centre."""
+    if measurement.suspect:
+        return measurement.suspect.bscan
     if measurement.columns["mld_bscan"] is not None:
         return measurement.columns["mld_bscan"]
     covered, centre = np.asarray(measurement.enface.covered.any(axis=1)), measurement.columns["centre_bscan"]

@@ -10,20 +10,24 @@ from scipy import ndimage
 
 from custom_components.errors import checked_share
 from custom_components.labels import BACKGROUND, EDEMA, HOLE, RETINA, UNDIVIDED
-from custom_components.measure.hole import find_hole
+from custom_components.measure.hole import FoundHole, find_hole
+from custom_components.measure.hole_section import HoleSection, is_tissue
 from custom_components.measure.regions import bounding_box
+from custom_components.measure.suspect import Suspect
 from custom_components.transforms.base import Item, ItemTransform
 from custom_components.transforms.oct import resize_bscans
 from custom_components.transforms.prediction import as_pred, mask_of
 
 STRAY_SHARE = 0.08  # of a B-scan's largest piece of tissue
 SURELY_DRY, SURELY_EDEMA = -3.0, 2.5  # edema's logit less the retina's
+_TRACE = "something like a hole was seen, but not open from the vitreous to the RPE"
 
 
 class ScanMaskd(ItemTransform):
     """Turns the inferer's logits into `pred`, on the scan's grid, and adds `uncertainty`, `doubts` and `refusal`.
 
     The mask is drawn at `shape`, and put in its `frame` if there is one.
+    A hole label that is no hole is relabelled. If it is a doubt, `trace` says where it was.
     Where the item is marked `hole_free`, whatever looks like a hole is relabelled.
     The uncertainty is the share of the tissue for which no class is well ahead of the others.
 
@@ -57,9 +61,8 @@ class ScanMaskd(ItemTransform):
             if (band := _band(lead, len(labels))) is not None:
                 _fill_with_argmax(labels, logits, band)
                 _tidy(labels[band])
-        doubts = []
-        if _keep_true_holes(mask, not data.get("hole_free")) > self.stray_hole_above:
-            doubts.append("something like a hole was seen, but not open from the vitreous to the RPE")
+        trace = self._settle_holes(mask, hole_free=bool(data.get("hole_free")))
+        doubts = [trace.reason] if trace else []
         uncertainty = unsure / tissue if tissue else 1.0
         refusal = None
         if uncertainty > self.refuse_above or np.mean(mask.any(axis=1)) < 0.15:
@@ -68,9 +71,30 @@ class ScanMaskd(ItemTransform):
         elif uncertainty > self.review_above:
             doubts.append("the retina's outline is uncertain")
         if "frame" in data:
-            mask = data["frame"].uncrop(mask)
-        verdict = {"uncertainty": uncertainty, "doubts": tuple(doubts), "refusal": refusal}
+            frame = data["frame"]
+            mask, trace = frame.uncrop(mask), trace and trace.moved(frame.columns.start, frame.rows.start)
+        verdict = {"uncertainty": uncertainty, "doubts": tuple(doubts), "refusal": refusal, "trace": trace}
         return {**data, "pred": as_pred(mask, data), **verdict}
+
+    def _settle_holes(self, mask: np.ndarray, *, hole_free: bool) -> Suspect | None:
+        """Relabel each piece of hole label that is no hole. Returns the trace that they leave if no hole remains."""
+        box = bounding_box(mask == HOLE)
+        if box is None:
+            return None
+        bscans = mask[box[0]]
+        is_hole = bscans == HOLE
+        hole = None if hole_free else find_hole(bscans, is_hole.sum(axis=1))
+        false = is_hole & ~_true_pieces(bscans, hole, box[1:]) if hole else is_hole
+        for labels, region in zip(bscans, false, strict=True):
+            roofed = np.logical_or.accumulate(is_tissue(labels))
+            labels[region] = np.where(roofed[region], EDEMA, BACKGROUND)
+        if hole_free or HOLE in bscans:
+            return None
+        shares = np.count_nonzero(false, axis=(1, 2)) / np.maximum(np.count_nonzero(bscans, axis=(1, 2)), 1)
+        worst = int(shares.argmax())
+        if shares[worst] <= self.stray_hole_above:
+            return None
+        return Suspect.around(false[worst], int(box[0].start) + worst, _TRACE)
 
 
 class OpenEdemad(ItemTransform):
@@ -119,27 +143,25 @@ def _tidy(labels: np.ndarray) -> None:
             labels[space & (labels == BACKGROUND)] = HOLE if HOLE in labels[space] else EDEMA
 
 
-def _keep_true_holes(mask: np.ndarray, possible: bool) -> float:
-    """A hole must somewhere have retina on both sides and RPE beneath. Other pieces are relabelled.
+def _true_pieces(bscans: np.ndarray, hole: FoundHole, box: tuple[slice, ...]) -> np.ndarray:
+    """The pieces of hole label that pass through one of the hole's sections with RPE beneath it.
 
-    Where a hole was possible and none is left, returns their largest share of a B-scan's tissue; otherwise 0.
+    Args:
+        box: The rows and columns that hold all the hole label.
     """
-    box = bounding_box(mask == HOLE)
-    if box is None:
-        return 0.0
-    is_hole = mask[box] == HOLE
-    pieces, _ = ndimage.label(is_hole, np.ones((3, 3, 3)))
-    hole = find_hole(mask[box[0]], is_hole.sum(axis=1)) if possible else None
-    true = {0}
-    for index, section in hole.sections.items() if hole else ():
-        (left, right), rows = np.round(section.base[:, 0]).astype(int), section.base[:, 1]
-        beneath = mask[box[0].start + index, max(int(rows.min()), 0) :, max(left, 0) : right + 1]
-        if (beneath == RETINA).any(axis=0).mean() > 0.5:
-            column = np.clip(round(section.mld[:, 0].mean()) - box[2].start, 0, pieces.shape[2] - 1)
-            true.update(pieces[index, :, column].tolist())
-    false = ~np.isin(pieces, list(true))
-    solid = (mask[box[0], :, box[2]] != BACKGROUND) & (mask[box[0], :, box[2]] != HOLE)
-    roofed = np.logical_or.accumulate(solid, axis=1)[:, box[1]]
-    mask[box][false] = np.where(roofed, EDEMA, BACKGROUND)[false]
-    largest_share = (false.sum(axis=(1, 2)) / np.maximum(np.count_nonzero(mask[box[0]], axis=(1, 2)), 1)).max()
-    return float(largest_share) if possible and len(true) == 1 else 0.0
+    rows, columns = box
+    pieces, _ = ndimage.label(bscans[:, rows, columns] == HOLE, np.ones((3, 3, 3)))
+    crossed = set()
+    for index, section in hole.sections.items():
+        if _has_rpe_beneath(bscans[index], section):
+            middle = np.clip(round(section.mld[:, 0].mean()) - columns.start, 0, pieces.shape[2] - 1)
+            crossed.update(pieces[index, :, middle].tolist())
+    true = np.zeros(bscans.shape, bool)
+    true[:, rows, columns] = np.isin(pieces, list(crossed - {0}))
+    return true
+
+
+def _has_rpe_beneath(labels: np.ndarray, section: HoleSection) -> bool:
+    (left, right), floor = np.round(section.base[:, 0]).astype(int), int(section.base[:, 1].min())
+    beneath = labels[max(floor, 0) :, max(left, 0) : right + 1]
+    return bool((beneath == RETINA).any(axis=0).mean() > 0.5)

@@ -46,6 +46,24 @@ def test_holes_found_are_compared_in_both_directions(tmp_path):
         assert by_measure(*pair)["hole_found"]["p_value"] == pytest.approx(2 / 2**6)
 
 
+def test_the_first_releases_verdicts_are_read_as_todays(tmp_path):
+    reasons = [
+        "no B-scan shows the hole open, so it has no minimum diameter and may not be of full thickness",
+        "something like a hole was seen, but not open from the vitreous to the RPE",
+        "the mask has a hole label, but nowhere is it open from the RPE to the vitreous between two walls",
+        "the RPE lies bare with no hole label in 1 B-scan(s), so a hole may be missed or understated",
+        "the retina has a deep cleft, which may be a lamellar hole or a missed full-thickness one",
+        "the RPE lies bare with no hole label in 1 B-scan(s), so a hole may be missed or understated",
+        "",
+        "the retina's outline is uncertain",
+    ]
+    released = run(tmp_path / "a.csv", hole=["yes", *["no"] * 4, "yes", "yes", "no"], reason=reasons)
+    today = run(tmp_path / "b.csv", hole=[*["possible"] * 5, "yes", "yes", "no"], reason=reasons)
+    tests = by_measure(today, released)
+    for measure, share in (("hole_found", 2 / 8), ("hole_found_or_possible", 7 / 8)):
+        assert [tests[measure][key] for key in ("second_mean", "wins", "losses")] == [share, 0, 0]
+
+
 def test_only_shared_cases_count_and_a_lone_set_may_be_renamed(tmp_path, caplog):
     whole = run(tmp_path / "a.csv", dice_disc=DICE + GAINS)
     part = run(tmp_path / "b.csv", name="../clinic", order=range(5), dice_disc=DICE)

@@ -81,6 +81,16 @@ def test_oct_sets_without_masks(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"summary.csv", "summary.md", "bland_altman.png"}
 
 
+def test_hole_verdicts_are_counted_apart_in_eyes_with_and_without_a_hole(tmp_path):
+    verdicts = {"yes": ["yes", "yes", "possible", None], "no": ["no", "no", "no", "possible", "possible"], "": ["yes"]}
+    rows = [{"manifest_hole": truth, "hole": hole} for truth, found in verdicts.items() for hole in found]
+    summary = summarise(rows, "oct", tmp_path)
+    measures = ("hole_found", "hole_possible", "hole_found_or_possible")
+    expected = {"": [0.3, 0.3, 0.6], "_in_eyes_with_hole": [0.5, 0.25, 0.75], "_in_eyes_without": [0, 0.4, 0.4]}
+    for group, shares in expected.items():
+        assert [summary["cases", measure + group, "share"]["value"] for measure in measures] == shares
+
+
 def test_millimetres_and_pixels_are_summarised_apart(tmp_path):
     label = disc_mask()[None]
     rows = [score_case(np.roll(label, 3, 2), label, "oct", spacing=spacing) for spacing in (Spacing(4, 10), None)]

@@ -136,13 +136,15 @@ def test_what_is_not_a_full_thickness_hole(region):
     assert find_section(mask) is None
 
 
-@pytest.mark.parametrize(("roof", "hole"), [(12, "yes"), (50, "no")])
-def test_a_hole_under_a_thin_roof_is_doubted_and_has_no_minimum_diameter(roof, hole):
+@pytest.mark.parametrize(("roof", "base_um"), [(12, 400), (50, None)])
+def test_a_covered_cavity_is_a_possible_hole_with_no_minimum_diameter(roof, base_um):
     mask = slab()
     mask[40 + roof : 130, 80:120] = HOLE
     measured = measure_scan(mask[None], Scan(mask[None], Spacing(4, 10)))
-    assert (measured.columns["hole"], measured.columns["mld_um"]) == (hole, None) and measured.doubts
-    assert measured.columns["base_um"] == (pytest.approx(400, abs=10) if hole == "yes" else None)
+    assert [measured.columns[name] for name in ("hole", "mld_um", "hole_bscans")] == ["possible", None, None]
+    assert measured.columns["base_um"] == (base_um and pytest.approx(base_um, abs=10))
+    assert measured.suspect.corners.tolist() == [[80, 40 + roof], [119, 129]]
+    assert measured.suspect.reason in measured.doubts
 
 
 def test_the_optic_cup_is_not_a_hole():
@@ -156,7 +158,8 @@ def test_a_gap_without_a_hole_label_is_reviewed():
     phantom = bscan()
     phantom.mask[phantom.mask == HOLE] = BACKGROUND
     result = measure_scan(phantom.mask, phantom.scan)
-    assert result.columns["hole"] == "no"
+    assert result.columns["hole"] == "possible"
+    assert result.suspect.corners[:, 0].mean() == pytest.approx(phantom.centre[1], abs=1)
     assert "a hole may be missed" in result.doubts[0]
 
 
@@ -165,7 +168,7 @@ def test_a_hole_label_that_is_not_full_thickness_is_reviewed():
     top = (phantom.mask[0, :, 130] > 0).argmax()
     phantom.mask[0, top : top + 20, 115:145] = HOLE
     result = measure_scan(phantom.mask, phantom.scan)
-    assert (result.columns["hole"], result.columns["mld_um"]) == ("no", None)
+    assert (result.columns["hole"], result.columns["mld_um"]) == ("possible", None)
     assert "hole label" in result.doubts[0]
 
 
@@ -198,7 +201,9 @@ def test_a_larger_stray_label_does_not_hide_a_covered_hole():
     mask = np.stack([slab(), slab()])
     mask[0, 52:130, 100:120] = HOLE
     mask[:, :30, :70] = mask[1, :30, 100:] = HOLE
-    assert measure_scan(mask, Scan(mask, Spacing(4, 10, 100))).columns["hole"] == "yes"
+    measured = measure_scan(mask, Scan(mask, Spacing(4, 10, 100)))
+    assert (measured.columns["hole"], measured.columns["suspect_bscan"]) == ("possible", 0)
+    assert measured.suspect.corners.tolist() == [[100, 52], [119, 129]]
 
 
 @pytest.mark.parametrize(("bed", "doubted"), [(30, True), (55, False)])
@@ -206,7 +211,8 @@ def test_a_deep_cleft_is_reviewed_and_a_pit_is_not(bed, doubted):
     mask = slab()[None]
     mask[:, : 140 - bed, 105:125] = BACKGROUND
     measured = measure_scan(mask, Scan(mask, Spacing(4, 10)))
-    assert measured.columns["hole"] == "no" and any("cleft" in doubt for doubt in measured.doubts) == doubted
+    assert measured.columns["hole"] == ("possible" if doubted else "no")
+    assert any("cleft" in doubt for doubt in measured.doubts) == doubted
 
 
 @pytest.mark.parametrize(("left", "doubted"), [(6, True), (190, True), (40, False)])

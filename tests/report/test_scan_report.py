@@ -9,8 +9,9 @@ import pytest
 from PIL import Image
 
 from custom_components.io.records import Scan, Spacing
-from custom_components.labels import IGNORE, RETINA
+from custom_components.labels import HOLE, IGNORE, RETINA
 from custom_components.measure.scan import measure_scan
+from custom_components.report.bscan_frames import SUSPECT_COLOUR
 from custom_components.report.scan_index import write_scan_index
 from custom_components.report.scan_report import FILE_COLUMNS, write_scan_report
 from custom_components.srdi.phantom import Cyst, Hole, make_phantom
@@ -140,6 +141,23 @@ def test_unusual_scans_get_working_pages_without_webgl(batch, tmp_path):
             page.check("#zoom")
             assert expected in page.inner_text("body")
             assert "None" not in page.inner_text("body")
+
+
+def test_a_possible_hole_is_headlined_as_such_and_boxed_on_its_bscan(tmp_path):
+    mask = np.zeros((5, 170, 250), np.uint8)
+    mask[:, 40:140] = RETINA
+    mask[1, 90:130, 50:75] = HOLE
+    paths, measurement = write(Scan(mask * 60, Spacing(4, 10, 100)), mask, tmp_path)
+    _, boxed = np.nonzero((np.asarray(Image.open(paths["overlay"])) == SUSPECT_COLOUR).all(axis=2))
+    assert (boxed.min(), boxed.max()) == pytest.approx((200, 300), abs=12)
+    index = write_scan_index([{"input": "a", "status": "review", **measurement.columns}], tmp_path)
+    assert "0 with a full-thickness hole and 1 with a possible one" in index.read_text("utf-8")
+    with open_page(paths["report"], webgl=False) as page:
+        page.wait_for_selector("body[data-ready]")
+        assert page.inner_text(".finding b") == "Possible not seen open"
+        assert page.inner_text("#bscan-number") == "1" and page.locator("#suspect").is_visible()
+        page.locator("#slider").fill("3")
+        assert page.locator("#suspect").is_hidden()
 
 
 def test_the_index_lists_doubtful_scans_first_and_its_links_survive_a_move(batch, tmp_path):

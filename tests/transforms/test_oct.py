@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -5,11 +7,13 @@ from PIL import Image
 from torch.nn import functional as F
 
 from custom_components.errors import UserError
-from custom_components.io.records import Scan, Spacing
+from custom_components.io.frame import find_frame
+from custom_components.io.records import Case, Scan, Spacing
 from custom_components.labels import BACKGROUND, EDEMA, HOLE, IGNORE, RETINA, UNDIVIDED
 from custom_components.transforms.oct import LoadScand, ToWorkingGridd
 from custom_components.transforms.oct_augment import RandScanPatchd
 from custom_components.transforms.oct_mask import OpenEdemad, ScanMaskd
+from custom_components.transforms.outputs import JudgeScanMaskd, MeasureScand
 from custom_components.transforms.prediction import mask_of
 from tests.exports import bordered, spectralis_export
 from tests.training_sets import healthy_scan
@@ -49,6 +53,27 @@ def test_what_is_not_a_full_thickness_hole_is_relabelled(region, becomes):
     label[region] = HOLE
     item = masked(label)
     assert (item["mask"][region] == becomes).all() and item["doubts"]
+
+
+def test_a_trace_that_the_mask_drops_is_a_possible_hole_in_its_place_in_an_export():
+    phantom = healthy_scan(bscans=1)
+    top = int((phantom.mask[0, :, 100] > 0).argmax())
+    label = phantom.mask.copy()
+    label[:, top + 20 : top + 30, 90:110] = HOLE
+    scan = Scan(bordered(phantom.scan.pixels, 255, (30, 0), (70, 0)), phantom.scan.spacing)
+    item = masked(label, frame=find_frame(scan.pixels), scan=scan, case=Case(name="eye", path=Path("eye")))
+    measured = MeasureScand()(item)
+    assert HOLE not in item["mask"]
+    assert (measured["result"]["hole"], measured["result"]["status"]) == ("possible", "review")
+    assert measured["measurement"].suspect.corners.tolist() == [[90, top + 20], [109, top + 29]]
+
+
+@pytest.mark.parametrize(("top", "status"), [(35, "ok"), (55, "review")], ids=["thin roof", "trace"])
+def test_pseudo_labels_keep_a_covered_hole_and_drop_a_trace(top, status):
+    label = slab()
+    label[:, top:66, 80:120] = HOLE
+    judged = JudgeScanMaskd()(masked(label, scan=Scan(label)))
+    assert (judged["result"]["status"], HOLE in judged["mask"]) == (status, status == "ok")
 
 
 def test_an_enclosed_space_is_edema_and_edema_under_the_rpe_is_not():

@@ -9,7 +9,7 @@
   const bscan = byId("bscan"), map = byId("map"), slider = byId("slider");
   const { width, height } = bscan.viewBox.baseVal;
   const unit = parseFloat(bscan.style.getPropertyValue("--unit"));
-  const target = byId("caliper-mld") ? byId("calipers").getBBox() : { x: 0, y: 0, width, height }; // of the zoom
+  const target = byId("caliper-mld") || byId("suspect") ? byId("calipers").getBBox() : { x: 0, y: 0, width, height }; // of the zoom
   let frame, viewer;
 
   function showNearest(index) {
