@@ -12,6 +12,7 @@ from numpy.polynomial import Polynomial
 from scipy import ndimage
 
 from custom_components.labels import EDEMA, HOLE, RETINA, UNDIVIDED
+from custom_components.measure.open_fluid import with_open_fluid_as_hole
 
 _MIN_VOXELS = 12
 _MAX_FLOOR = 0.22  # tissue beneath a full-thickness hole: the RPE is about 0.1, a lamellar hole's bed 0.3 or more
@@ -19,6 +20,7 @@ _ROUGH_FLOOR = 0.12  # debris and ragged labels reach no higher above the floor
 _MIN_FILL = 0.3  # a hole label lower than this is a speck on the RPE
 _MAX_RPE_MISFIT = 0.06  # the RPE strays 0.02 from a parabola under a hole (more on a scar), over 0.1 at the optic disc
 _FLAP_ZONE = 0.7  # an attached operculum is looked for above this
+_FLUID_REACH = 0.1  # of a gap's width: fluid that goes on this far beyond its end would change its size
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class HoleSection:
         mld: The narrowest gap between the two walls, left end first. `base` is the gap on the RPE.
         height: Along an A-scan, from the level of the hole's floor to the top of the higher rim.
         middles: The middle column of the gap at each level. `widths` is its width. NaN where it is not measured.
+        ends_on_fluid: The narrowest gap or the base stops at edema, with no retina to mark its end.
     """
 
     mld: np.ndarray
@@ -36,6 +39,7 @@ class HoleSection:
     height: np.ndarray
     middles: np.ndarray
     widths: np.ndarray
+    ends_on_fluid: bool
 
     @property
     def mld_columns(self) -> float:
@@ -47,6 +51,7 @@ def find_section(labels: np.ndarray) -> HoleSection | None:
 
     Full thickness means that the hole label reaches the RPE, has tissue on both sides and is open to the vitreous.
     """
+    labels = with_open_fluid_as_hole(labels)
     return next(filter(None, (_measure_piece(labels, piece) for piece in hole_pieces(labels))), None)
 
 
@@ -127,7 +132,18 @@ def _measure_piece(labels: np.ndarray, piece: np.ndarray) -> HoleSection | None:
     if np.ptp(base[:, 0]) < widths[waist]:  # a funnel is narrowest at its base
         mld = base
     height = points(np.array([rim_column, rim_column]), np.array([floor_edge, rim_level + 0.5]))
-    return HoleSection(mld, base, height, middles + start, widths)
+    fluid = _flatten(labels[window] == EDEMA, rpe) >= 0.5
+    clear_of_floor = measured[:3][-1]
+    ends_on_fluid = any(_goes_on_as_fluid(fluid[at], left[at], right[at]) for at in (clear_of_floor, waist))
+    return HoleSection(mld, base, height, middles + start, widths, ends_on_fluid)
+
+
+def _goes_on_as_fluid(fluid: np.ndarray, left: float, right: float) -> bool:
+    """Whether one level holds nothing but fluid for some way beyond either end of its gap."""
+    reach = max(_FLUID_REACH * (right - left), 4)
+    columns = np.arange(len(fluid))
+    stretches = (fluid[(beyond > 1) & (beyond <= 1 + reach)] for beyond in (left - columns, columns - right))
+    return any(stretch.size and stretch.all() for stretch in stretches)
 
 
 def _down_to_tissue(hole: np.ndarray, tissue: np.ndarray) -> np.ndarray:

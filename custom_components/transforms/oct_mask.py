@@ -12,6 +12,8 @@ from custom_components.errors import checked_share
 from custom_components.labels import BACKGROUND, EDEMA, HOLE, RETINA, UNDIVIDED
 from custom_components.measure.hole import FoundHole, find_hole
 from custom_components.measure.hole_section import HoleSection, is_tissue
+from custom_components.measure.lid import sag_under_lid
+from custom_components.measure.open_fluid import with_open_fluid_as_hole
 from custom_components.measure.regions import bounding_box
 from custom_components.measure.suspect import Suspect
 from custom_components.transforms.base import Item, ItemTransform
@@ -52,6 +54,7 @@ class ScanMaskd(ItemTransform):
 
     def __call__(self, data: Mapping[str, Any]) -> Item:
         mask = np.zeros(data["shape"], np.uint8)
+        hole_free = bool(data.get("hole_free"))
         tissue = unsure = 0
         for index, labels in enumerate(mask):
             logits = data[self.key][:, index].detach().float().cpu().numpy()
@@ -61,7 +64,9 @@ class ScanMaskd(ItemTransform):
             if (band := _band(lead, len(labels))) is not None:
                 _fill_with_argmax(labels, logits, band)
                 _tidy(labels[band])
-        trace = self._settle_holes(mask, hole_free=bool(data.get("hole_free")))
+                if not hole_free:
+                    labels[band] = with_open_fluid_as_hole(labels[band])
+        trace = self._settle_holes(mask, hole_free=hole_free)
         doubts = [trace.reason] if trace else []
         uncertainty = unsure / tissue if tissue else 1.0
         refusal = None
@@ -77,7 +82,7 @@ class ScanMaskd(ItemTransform):
         return {**data, "pred": as_pred(mask, data), **verdict}
 
     def _settle_holes(self, mask: np.ndarray, *, hole_free: bool) -> Suspect | None:
-        """Relabel each piece of hole label that is no hole. Returns the trace that they leave if no hole remains."""
+        """Relabel the false pieces of hole label and raise a sagging lid. With no hole left, returns their trace."""
         box = bounding_box(mask == HOLE)
         if box is None:
             return None
@@ -88,6 +93,9 @@ class ScanMaskd(ItemTransform):
         for labels, region in zip(bscans, false, strict=True):
             roofed = np.logical_or.accumulate(is_tissue(labels))
             labels[region] = np.where(roofed[region], EDEMA, BACKGROUND)
+        if hole and not hole.covered:
+            for index, section in hole.sections.items():
+                bscans[index][sag_under_lid(bscans[index], section)] = HOLE
         if hole_free or HOLE in bscans:
             return None
         shares = np.count_nonzero(false, axis=(1, 2)) / np.maximum(np.count_nonzero(bscans, axis=(1, 2)), 1)

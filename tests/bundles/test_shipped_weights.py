@@ -7,6 +7,7 @@ from skimage import data
 
 from custom_components.api import segment_photograph, segment_scan
 from custom_components.io.records import Spacing
+from custom_components.labels import HOLE
 from custom_components.srdi.phantom import Hole, make_phantom
 from tests.exports import bordered, spectralis_export
 
@@ -48,6 +49,12 @@ def test_a_phantoms_hole_is_found_and_sized(mld_um):
     found = segment_scan(phantom.scan.pixels, spacing_um=(3.87, 11.4)).measurements
     assert found["hole"] == ("yes" if mld_um else "no")
     assert found["mld_um"] == (mld_um and pytest.approx(mld_um, abs=40))
+
+
+def test_a_giant_holes_lid_does_not_sag():
+    phantom = make_phantom(shape=(1, 400, 300), spacing=Spacing(3.87, 20), hole=Hole(2000, 2450, 400))
+    heights = (segment_scan(phantom.scan.pixels, spacing_um=(3.87, 20)).mask[0] == HOLE).sum(axis=0) * 3.87
+    assert heights[110:190] == pytest.approx(400, rel=0.1)
 
 
 @pytest.mark.parametrize("picture", [data.camera, data.coins, lambda: data.retina()[..., 1]])

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from custom_components.io.records import Scan, Spacing
-from custom_components.labels import BACKGROUND, HOLE, RETINA
+from custom_components.labels import BACKGROUND, EDEMA, HOLE, RETINA
 from custom_components.measure.hole import ivts_size
 from custom_components.measure.hole_section import find_section
 from custom_components.measure.scan import measure_scan
@@ -88,6 +88,16 @@ def spur_on_a_wall(mask, rows, columns):
     mask[rows.max() - 30, 105:125] = RETINA
 
 
+def gap_mostly_called_edema(mask, rows, columns):
+    most = columns < columns.mean() + 9
+    mask[rows[most], columns[most]] = EDEMA
+
+
+def cyst_open_to_the_gap(mask, rows, columns):
+    wall = mask[rows.min() + 20 : rows.min() + 32, 70:125]
+    wall[wall == RETINA] = EDEMA
+
+
 def no_rpe_beneath(mask, rows, columns):
     mask[rows.max() + 1 :] = BACKGROUND
 
@@ -95,7 +105,8 @@ def no_rpe_beneath(mask, rows, columns):
 @pytest.mark.parametrize(
     "spoil",
     [domed_lid, lid_below_the_waist, label_short_of_the_floor, ragged_floor, debris_on_the_floor]
-    + [free_operculum, attached_operculum, spur_on_a_wall, no_rpe_beneath],
+    + [free_operculum, attached_operculum, spur_on_a_wall, no_rpe_beneath]
+    + [gap_mostly_called_edema, cyst_open_to_the_gap],
 )
 def test_flaws_of_a_mask_do_not_move_the_calipers(spoil):
     phantom = bscan()
@@ -104,6 +115,19 @@ def test_flaws_of_a_mask_do_not_move_the_calipers(spoil):
     assert columns["mld_um"] == pytest.approx(360, abs=LATERAL)
     assert columns["base_um"] == pytest.approx(700, abs=2.5 * LATERAL)
     assert columns["height_um"] == pytest.approx(400, abs=2 * AXIAL)
+
+
+@pytest.mark.parametrize(
+    ("fluid", "doubted"),
+    [(np.s_[110:130, 120:160], True), (np.s_[55:120, 50:80], True), (np.s_[110:130, 123:160], False)],
+    ids=["base", "narrowest gap", "behind a wall"],
+)
+def test_a_caliper_that_ends_on_covered_fluid_is_reviewed(fluid, doubted):
+    mask = slab()
+    mask[40:130, 80:120], mask[fluid] = HOLE, EDEMA
+    measured = measure_scan(mask[None], Scan(mask[None], Spacing(4, 10)))
+    assert (measured.columns["hole"], measured.columns["mld_um"]) == ("yes", pytest.approx(400, abs=1))
+    assert any("ends on fluid" in doubt for doubt in measured.doubts) == doubted
 
 
 def test_rounded_corners_at_the_floor_are_not_the_narrowest_gap():

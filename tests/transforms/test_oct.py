@@ -76,6 +76,22 @@ def test_pseudo_labels_keep_a_covered_hole_and_drop_a_trace(top, status):
     assert (judged["result"]["status"], HOLE in judged["mask"]) == (status, status == "ok")
 
 
+def test_edema_in_the_gap_becomes_hole_and_a_cyst_in_the_wall_stays():
+    label = slab()
+    label[:, 30:66, 80:130], label[:, 40:50, 130:150] = HOLE, EDEMA
+    spoilt = label.copy()
+    spoilt[:, 35:66, 80:120] = EDEMA
+    assert np.array_equal(masked(spoilt)["mask"], label)
+
+
+def test_a_sagging_lid_is_raised_to_the_line_between_unequal_rims():
+    label = slab()
+    label[:, 20:30, 140:], label[:, 30:66, 60:140] = RETINA, HOLE
+    label[:, 20:30, 135:140], label[:, 30:50, 70:130] = HOLE, BACKGROUND
+    lid = (masked(label)["mask"][0, :, 60:140] == HOLE).argmax(axis=0)
+    assert lid == pytest.approx(np.linspace(30, 20, 80), abs=1)
+
+
 def test_an_enclosed_space_is_edema_and_edema_under_the_rpe_is_not():
     label = slab()
     label[:, 40:50, 20:40], label[:, 70:80, 100:130] = BACKGROUND, EDEMA
