@@ -1,10 +1,13 @@
 """The process that we run in: its cores, and the settings that only a command may change."""
 
 import io
+import logging
 import math
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/cpu.max")
@@ -19,6 +22,17 @@ def take_over_process() -> None:
     # Redirected output on Windows is in a code page that lacks most of the world's letters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def quiet_log(name: str, *, keeping: Callable[[logging.LogRecord], bool] = lambda record: False) -> Iterator[None]:
+    """Drops a library's log records while the block runs. Each use has its own filter, so threads may overlap."""
+    logger, own_filter = logging.getLogger(name), partial(keeping)
+    logger.addFilter(own_filter)
+    try:
+        yield
+    finally:
+        logger.removeFilter(own_filter)
 
 
 def own_cores() -> int:

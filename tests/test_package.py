@@ -30,6 +30,8 @@ UNTOUCHED = """
 import logging, os, sys, warnings
 import cv2, monai.bundle, numpy as np, skimage.data, torch
 
+LIBRARIES = ("tifffile", "pydicom.pixels.decoders.base")
+
 def state():
     root = logging.getLogger()
     return {
@@ -38,6 +40,7 @@ def state():
         "threads": (cv2.getNumThreads(), torch.get_num_threads()),
         "random": (torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()),
         "logging": (root.level, list(root.handlers), list(logging.getLogger("custom_components").handlers)),
+        "libraries' logs": [(log.level, list(log.filters)) for log in map(logging.getLogger, LIBRARIES)],
         "python": (list(sys.path), sys.excepthook, sys.stdout.errors, torch.is_grad_enabled()),
     }
 

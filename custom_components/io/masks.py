@@ -18,7 +18,7 @@ from custom_components.io.annotations.stored_values import (
     size_mismatch,
     volume_values,
 )
-from custom_components.io.files import VOLUMES, natural_key, pictures_in, reading, suffix, visible_files
+from custom_components.io.files import VOLUMES, atomic_path, natural_key, pictures_in, reading, suffix, visible_files
 from custom_components.io.formats.axes import viewer_grid
 from custom_components.io.listing import public_sets
 from custom_components.io.records import Case, Grid, Photograph, Scan
@@ -68,8 +68,8 @@ def write_photograph_mask(mask: np.ndarray, stem: Path) -> Path:
     text = b"tEXtSoftware\0" + WRITER.encode()
     chunk = struct.pack(">I", len(text) - 4) + text + struct.pack(">I", zlib.crc32(text))
     path = stem.with_name(f"{stem.name}.png")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(png[:_PNG_HEADER_END] + chunk + png[_PNG_HEADER_END:])
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(png[:_PNG_HEADER_END] + chunk + png[_PNG_HEADER_END:])
     return path
 
 
@@ -91,8 +91,8 @@ def write_scan_mask(mask: np.ndarray, scan: Scan, stem: Path) -> Path:
     image.header.set_xyzt_units(grid.unit)
     image.header["descrip"] = WRITER
     path = stem.with_name(f"{stem.name}.nii.gz")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    nibabel.save(image, path)
+    with atomic_path(path) as temporary:
+        nibabel.save(image, temporary)
     return path
 
 

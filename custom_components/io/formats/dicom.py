@@ -1,7 +1,6 @@
 """What photographs and OCT share in DICOM. Names, dates and identifiers are never looked at."""
 
 import io
-import logging
 import subprocess
 import sys
 from collections.abc import MutableSequence
@@ -16,6 +15,7 @@ from custom_components.io.facts import eye_named
 from custom_components.io.files import has_dicom_mark, reading
 from custom_components.io.limits import check_stack_size
 from custom_components.io.records import Eye
+from custom_components.process import quiet_log
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -29,9 +29,6 @@ _DECODE_SCRIPT = (
     "import io, sys, numpy, pydicom; saved = io.BytesIO(); "
     "numpy.save(saved, pydicom.dcmread(sys.argv[1]).pixel_array); sys.stdout.buffer.write(saved.getvalue())"
 )
-
-# pydicom logs a decoder's traceback and then raises the same cause, which is reported in one line.
-logging.getLogger("pydicom.pixels.decoders.base").addFilter(lambda record: not record.exc_info)
 
 
 def read_header(path: Path) -> "Dataset":
@@ -105,7 +102,8 @@ def read_frames(path: Path) -> np.ndarray:
     """(frame, row, column) with bright as high, or (frame, row, column, RGB), at the file's own bit depth."""
     import pydicom
 
-    with reading(path):
+    # pydicom logs a decoder's traceback and then raises the same cause, which is reported in one line.
+    with reading(path), quiet_log("pydicom.pixels.decoders.base", keeping=lambda record: not record.exc_info):
         dataset = pydicom.dcmread(path)
         if "PixelData" not in dataset:
             raise EOFError("no pixel data")

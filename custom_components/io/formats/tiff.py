@@ -1,8 +1,8 @@
 """The pages of a TIFF, in the layout that tifffile finds: plain, ImageJ's or OME's."""
 
-import logging
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,7 @@ from custom_components.errors import UserError
 from custom_components.io.files import first_bytes, reading
 from custom_components.io.formats.pictures import open_picture, upright
 from custom_components.io.limits import MAX_B_SCANS, check_picture_size, check_stack_size
-
-# It logs damage and reads on. Here damage is refused, in one line.
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+from custom_components.process import quiet_log
 
 _MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _WITHOUT_CODECS = (tifffile.COMPRESSION.NONE, tifffile.COMPRESSION.ADOBE_DEFLATE, tifffile.COMPRESSION.DEFLATE)
@@ -35,7 +33,7 @@ def pages(path: Path, *, as_stored: bool = False) -> Iterator[Image.Image]:
         with open_picture(path) as image:
             yield image
         return
-    with reading(path), tifffile.TiffFile(path, _multifile=False) as file:
+    with _opened(path) as file:
         directories = _directories(path, file)
         count = _page_count(path, file, directories)
         if count > len(directories):  # ImageJ puts a long stack behind one directory
@@ -52,10 +50,17 @@ def size_of(path: Path) -> tuple[int, int, int]:
     if first_bytes(path, 4) not in _MARKS:
         with open_picture(path) as image:
             return 1, image.height, image.width
-    with reading(path), tifffile.TiffFile(path, _multifile=False) as file:
+    with _opened(path) as file:
         directories = _directories(path, file)
         count = _stack_length(file) or len(directories)
         return count, directories[0].imagelength, directories[0].imagewidth
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
+    """tifffile logs damage and reads on. Here damage is refused, in one line."""
+    with reading(path), quiet_log("tifffile"), tifffile.TiffFile(path, _multifile=False) as file:
+        yield file
 
 
 def _directories(path: Path, file: tifffile.TiffFile) -> list[Any]:
