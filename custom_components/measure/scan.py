@@ -61,7 +61,12 @@ class ScanMeasurement:
 
 
 def measure_scan(
-    mask: np.ndarray, scan: Scan, *, centre: Centre | None = None, trace: Suspect | None = None
+    mask: np.ndarray,
+    scan: Scan,
+    *,
+    centre: Centre | None = None,
+    trace: Suspect | None = None,
+    frame: Frame | None = None,
 ) -> ScanMeasurement:
     """Measure a (B-scan, depth, width) mask on its scan's grid.
 
@@ -70,13 +75,14 @@ def measure_scan(
     Args:
         centre: (B-scan, column), counted from 0, on which to centre the grid in place of the hole or the fovea.
         trace: Where in the whole picture the network saw something like a hole that the mask does not keep.
+        frame: The scan's, if it has been found already.
 
     Raises:
         UserError: The spacing describes no eye, or the centre lies outside the scan.
     """
     if mask.shape != scan.pixels.shape:
         raise UserError(f"the mask is {mask.shape} but its scan is {scan.pixels.shape}; give a mask on the scan's grid")
-    frame = find_frame(scan.pixels)
+    frame = frame or find_frame(scan.pixels)
     left = frame.columns.start
     if centre is not None:
         _refuse_outside(centre, len(mask), frame.columns)

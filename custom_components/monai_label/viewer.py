@@ -14,7 +14,7 @@ from custom_components.io.files import PICTURES, VOLUMES, reading, stem, suffix
 from custom_components.io.formats.pictures import open_picture, orientation_of, upright
 from custom_components.io.formats.volumes import Volume
 from custom_components.io.limits import size_text
-from custom_components.io.masks import on_file_grid
+from custom_components.io.masks import from_file_grid, on_file_grid
 from custom_components.io.records import Scan
 
 _UNDOING_TURN = {6: 8, 8: 6}  # every other EXIF orientation undoes itself
@@ -57,7 +57,7 @@ def mask_from_viewer(label: Volume, scan: Scan | None, image: Path) -> np.ndarra
         return slices[0]
     if scan.stored_at:
         slices = slices[list(scan.stored_at)]
-    return np.flip(slices.T.transpose(scan.grid.axes) if scan.grid else slices, scan.flipped)
+    return from_file_grid(slices.T, scan)
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def identity(case: Case, of_input: Fingerprint) -> str:
     return of_input.bytes_alone + str("" if case.files else case.series or "")
 
 
-@lru_cache(maxsize=4)  # the series of one container follow each other
+@lru_cache(maxsize=16_384)  # training asks for each case several times: to split, to label and to resume
 def _read_fingerprint(files: tuple[Path, ...], stamp: str) -> Fingerprint:
     digests = [file_digest(file) for file in files]
     names = [file.name if len(files) > 1 else "" for file in files]

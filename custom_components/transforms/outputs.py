@@ -60,7 +60,9 @@ class MeasureScand(_MaskTransform):
         if refusal:
             result = _verdict(data, refusal, ()) | dict.fromkeys(COLUMNS)
         else:
-            measurement = measure_scan(mask, scan, centre=data["case"].centre, trace=data.get("trace"))
+            measurement = measure_scan(
+                mask, scan, centre=data["case"].centre, trace=data.get("trace"), frame=data.get("frame")
+            )
             doubts = [*scan.doubts, *data.get("doubts", ()), *measurement.doubts]
             result = _verdict(data, None, doubts, measurement.notes) | measurement.columns
         result |= {"eye": scan.eye, "eye_source": scan.eye_source, "spacing_source": scan.spacing_source}

@@ -6,10 +6,13 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import monai.bundle
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 
@@ -73,6 +76,29 @@ def save(path, pixels):
 def read_rows(path):
     with Path(path).open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+class Killed(BaseException):
+    pass
+
+
+@contextmanager
+def killed_after(allowed, *writers):
+    """Ends the block, as a kill would, at the call to any (class, method) that comes after `allowed` others."""
+    calls = count()
+
+    def until_killed(write):
+        def counted(*args, **kwargs):
+            if next(calls) >= allowed:
+                raise Killed
+            return write(*args, **kwargs)
+
+        return counted
+
+    with pytest.MonkeyPatch.context() as patch, suppress(Killed):
+        for owner, name in writers:
+            patch.setattr(owner, name, until_killed(getattr(owner, name)))
+        yield
 
 
 class Study:

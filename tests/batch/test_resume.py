@@ -2,7 +2,6 @@ import os
 import shutil
 import signal
 import socket
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -148,26 +147,12 @@ def test_an_unedited_mask_that_serves_as_a_label_is_kept(study):
     assert np.array_equal(Image.open(study.output / "masks" / "a.png"), mask_of(41))
 
 
-def test_stopping_before_any_write_mixes_no_results_and_invents_no_correction(study, monkeypatch):
-    class Killed(BaseException):
-        pass
-
-    def until_killed(write):
-        def counted(*args, **kwargs):
-            if next(writes) >= allowed:
-                raise Killed
-            return write(*args, **kwargs)
-
-        return counted
-
+def test_stopping_before_any_write_mixes_no_results_and_invents_no_correction(study):
     (study.inputs / "b.bmp").unlink()
     expected, files = study.run(), study.files()
     for allowed in count():  # noqa: B007
         study.train(ALL_CUP)
-        writes = count()
-        with monkeypatch.context() as patch, suppress(Killed):
-            patch.setattr(Journal, "set", until_killed(Journal.set))
-            patch.setattr(Path, "replace", until_killed(Path.replace))
+        with painted.killed_after(allowed, (Journal, "set"), (Path, "replace")):
             study.run()
             break
         study.train(150.0)

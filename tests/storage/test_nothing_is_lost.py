@@ -6,8 +6,6 @@ import random
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -290,15 +288,11 @@ class TestTraining:
         assert not (options["output_dir"] / "kept-copies").exists()
 
 
-class Killed(BaseException):
-    pass
-
-
 class Person:
     """Does things to a study at random, and remembers what must never be lost."""
 
-    def __init__(self, study, seed, monkeypatch):
-        self.study, self.random, self.monkeypatch = study, random.Random(seed), monkeypatch
+    def __init__(self, study, seed):
+        self.study, self.random = study, random.Random(seed)
         self.heights = iter(self.random.sample(range(11, 99, 2), 44))
         self.made = []  # the bytes of every file that they wrote in the output folder
         self.corrections = {}  # a picture's bytes: its cup's height
@@ -322,18 +316,8 @@ class Person:
         self.run("evaluation")
 
     def be_killed(self):
-        def until_killed(act):
-            def counted(*args, **kwargs):
-                if next(acts) >= allowed:
-                    raise Killed
-                return act(*args, **kwargs)
-
-            return counted
-
-        acts, allowed = count(), self.random.randrange(40)
-        with self.monkeypatch.context() as patch, suppress(Killed):
-            for owner, name in ((Journal, "set"), (Path, "replace"), (Path, "rename"), (Path, "unlink")):
-                patch.setattr(owner, name, until_killed(getattr(owner, name)))
+        writers = (Journal, "set"), (Path, "replace"), (Path, "rename"), (Path, "unlink")
+        with painted.killed_after(self.random.randrange(40), *writers):
             self.run()
 
     def train(self):
@@ -379,8 +363,8 @@ class Person:
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_no_sequence_of_runs_edits_and_kills_loses_what_a_person_made(study, seed, monkeypatch):
-    person = Person(study, seed, monkeypatch)
+def test_no_sequence_of_runs_edits_and_kills_loses_what_a_person_made(study, seed):
+    person = Person(study, seed)
     acts = [getattr(person, name) for name in vars(Person) if not name.startswith("_")]
     for act in [person.run, person.correct, *person.random.choices(acts + [person.run, person.be_killed] * 2, k=40)]:
         act()
